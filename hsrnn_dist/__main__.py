@@ -1,0 +1,3 @@
+from hsrnn_dist.cli import main
+
+main()

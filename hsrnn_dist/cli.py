@@ -1,0 +1,240 @@
+"""The `hsrnn` command. Heavy imports sit inside the commands, so that --help is instant."""
+
+import json
+import sys
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import hsrnn_dist
+from hsrnn_dist.console import printable, show_table
+from hsrnn_dist.errors import UserError
+
+if TYPE_CHECKING:
+    from hsrnn_dist.config.schema import Source
+
+_TYPER: dict[str, Any] = {
+    "add_completion": False,
+    "pretty_exceptions_enable": False,
+    "rich_markup_mode": None,
+}
+app = typer.Typer(help="Train emotion and hate speech models, and label text with them.", **_TYPER)
+corpus_app = typer.Typer(help="Look at corpora.", **_TYPER)
+app.add_typer(corpus_app, name="corpus")
+
+
+class Precision(StrEnum):
+    auto = "auto"
+    fp32 = "fp32"
+    bf16 = "bf16"
+    fp16 = "fp16"
+
+
+class Device(StrEnum):
+    auto = "auto"
+    cpu = "cpu"
+    gpu = "gpu"
+
+
+Corpus = Annotated[str, Argument(help="A corpus under $HSRNN_DATA, or your own table.")]
+Models = Annotated[
+    list[str], Option("--model", help="A model folder or Hugging Face classifier. Repeatable.")
+]
+TextColumn = Annotated[str, Option(help="The column that holds the text.")]
+LabelColumns = Annotated[
+    list[str] | None, Option("--label", help="HEAD=COLUMN, or a column's name. Repeatable.")
+]
+Votes = Annotated[str, Option(help="Comma-separated columns of vote counts.")]
+Intensities = Annotated[str, Option(help="Comma-separated columns of intensities.")]
+Encoding = Annotated[str | None, Option(help="The files' encoding. Default: detected.")]
+PrecisionOption = Annotated[Precision, Option(help="auto is bf16 where the hardware has it, else fp32.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON instead of tables.")]
+
+
+@app.command()
+def demo(output: Annotated[str, Option(help="The folder to write to.")] = "runs/demo") -> None:
+    """Train two toy models on the bundled sample, and label a few texts."""
+    from hsrnn_dist.demo import run_demo
+
+    run_demo(output)
+
+
+@app.command()
+def train(
+    config: Annotated[str, Argument(help="A YAML file, such as configs/hsrnn/blogs.yaml.")],
+    output: Annotated[str, Option(help="The run folder.")],
+    overrides: Annotated[list[str] | None, Argument(help="KEY=VALUE, such as train.epochs=5.")] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace a finished run, once this one finishes.")
+    ] = False,
+) -> None:
+    """Train a model with Ray Train and DeepSpeed."""
+    from hsrnn_dist.config.loading import load_config
+
+    settings = load_config(config, overrides or ())
+    from hsrnn_dist.training import run
+
+    run.train(settings, output, overwrite)
+
+
+@app.command()
+def label(
+    inputs: Annotated[list[str], Argument(help="Files, folders or globs, local or s3://.")],
+    models: Models,
+    output: Annotated[str, Option(help="The label folder, local or s3://.")],
+    text_column: TextColumn = "text",
+    id_column: Annotated[
+        str | None, Option(help="Default: the column 'id', or one made from file and row.")
+    ] = None,
+    keep: Annotated[list[str] | None, Option(help="A column to copy to the output. Repeatable.")] = None,
+    whole_files: Annotated[
+        bool, Option("--whole-files", help="A .txt file is one row, not one a line.")
+    ] = False,
+    encoding: Encoding = None,
+    relabel: Annotated[
+        bool, Option("--relabel", help="Redo labels made with another model or settings.")
+    ] = False,
+    max_reject_share: Annotated[
+        float, Option(min=0, max=1, help="Exit 2 above this share of rejects.")
+    ] = 0.1,
+    workers: Annotated[int | None, Option(min=1, help="Default: one a GPU, or else one a core.")] = None,
+    device: Annotated[Device, Option(help="auto uses GPUs if the cluster has any.")] = Device.auto,
+    precision: PrecisionOption = Precision.auto,
+) -> None:
+    """Label new and changed files, and write Parquet."""
+    from hsrnn_dist.labelling.job import run_labelling
+    from hsrnn_dist.labelling.settings import Resources, Settings
+
+    settings = Settings.of(text_column, id_column, keep or (), whole_files, encoding, precision.value)
+    run_labelling(
+        inputs, models, output, settings, Resources(workers, device.value), relabel, max_reject_share
+    )
+
+
+@app.command()
+def predict(
+    texts: Annotated[list[str], Argument(help="The texts to label.")],
+    models: Models,
+    precision: PrecisionOption = Precision.auto,
+) -> None:
+    """Print one line of JSON for each text. Starts no Ray."""
+    for text, labels in zip(texts, hsrnn_dist.load(*models, precision=precision).predict(texts), strict=True):
+        print(json.dumps({"text": text, **labels}, ensure_ascii=False))
+
+
+@app.command()
+def evaluate(
+    corpus: Corpus,
+    model: Annotated[str, Option(help="A model folder or Hugging Face classifier.")],
+    by: Annotated[str | None, Option(help="Also score each value of this column.")] = None,
+    split: Annotated[str, Option(help="held-out, train, validation, test or all.")] = "held-out",
+    text_column: TextColumn = "text",
+    labels: LabelColumns = None,
+    votes: Votes = "",
+    intensities: Intensities = "",
+    encoding: Encoding = None,
+    precision: PrecisionOption = Precision.auto,
+    as_json: AsJson = False,
+) -> None:
+    """Score a model on labelled rows that it was not trained on."""
+    from hsrnn_dist.tasks import evaluation
+
+    source = _source(corpus, text_column, labels, votes, intensities, encoding)
+    report = evaluation.evaluate(hsrnn_dist.load(model, precision=precision), source, split, by)
+    if as_json:
+        return _print_json(report)
+    print(printable(f"{corpus}, {report['split']}: {report['rows']:,} rows"))
+    _print_left_out(report["left_out"])
+    if report["rows_in_other_scripts"]:
+        print(
+            f"  {report['rows_in_other_scripts']:,} are scored here, but get null in labelling: not in the model's script"
+        )
+    groups = [
+        ("all", report["metrics"]),
+        *((f"{by}={name}", part) for name, part in report.get("groups", {}).items()),
+    ]
+    for head, figures in report["metrics"].items():
+        print()
+        values = [[name, *(part.get(head, {}).get(name) for _, part in groups)] for name in figures]
+        rows = [[f"{cell:.4f}" if isinstance(cell, float) else cell for cell in row] for row in values]
+        show_table([head, *(name for name, _ in groups)], rows)
+
+
+@corpus_app.command()
+def stats(
+    corpus: Corpus,
+    text_column: TextColumn = "text",
+    labels: LabelColumns = None,
+    votes: Votes = "",
+    intensities: Intensities = "",
+    encoding: Encoding = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print sizes, label counts, and rows left out by reason."""
+    from hsrnn_dist.corpora.catalog import read_corpus
+    from hsrnn_dist.corpora.stats import corpus_stats
+
+    source = _source(corpus, text_column, labels, votes, intensities, encoding)
+    report = corpus_stats(read_corpus(source, ("hate", "hate_type", "emotion", "label")))
+    if as_json:
+        return _print_json(report)
+    splits = "".join(f", {count:,} {name}" for name, count in report["splits"].items())
+    print(printable(f"{corpus}: {report['rows']:,} rows, {report['usable']:,} usable{splits}"))
+    _print_left_out(report["left_out"])
+    for head, counts in report["labels"].items():
+        print()
+        show_table([head, "rows"], [(name, f"{count:,}") for name, count in counts.items()])
+    if report["emotions"]:
+        print()
+        rows = [
+            (name, f"{row['total']:,.1f}", f"{row['relevant']:,}") for name, row in report["emotions"].items()
+        ]
+        show_table(["emotion", "total", "rows where relevant"], rows)
+
+
+def _source(
+    corpus: str,
+    text_column: str,
+    labels: list[str] | None,
+    votes: str,
+    intensities: str,
+    encoding: str | None,
+) -> "Source":
+    from hsrnn_dist.config.schema import Source
+
+    if votes and intensities:
+        raise UserError("give --votes or --intensities, not both")
+    return Source(
+        path=corpus,
+        text_column=text_column,
+        labels={pair.split("=", 1)[0]: pair.split("=", 1)[-1] for pair in labels or ()},
+        votes=[name.strip() for name in votes.split(",") if name],
+        intensities=[name.strip() for name in intensities.split(",") if name],
+        encoding=encoding,
+    )
+
+
+def _print_json(report: dict[str, Any]) -> None:
+    print(json.dumps(report, indent=2, ensure_ascii=False))
+
+
+def _print_left_out(counts: dict[str, int]) -> None:
+    for reason, count in counts.items():
+        print(f"  {count:,} left out: {reason}")
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        sys.exit(app(arguments or ["--help"], prog_name="hsrnn", standalone_mode=False))
+    except (UserError, PermissionError, NotADirectoryError) as error:
+        message = str(error)
+    except typer.TyperException as error:
+        message = error.format_message()
+    except typer.Abort:
+        sys.exit(130)
+    print("error:", " ".join(printable(message).split()), file=sys.stderr)
+    sys.exit(2)

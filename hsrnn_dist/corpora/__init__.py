@@ -1,0 +1,1 @@
+"""Any supported file, read into one Arrow schema; splits and folds."""

@@ -1,0 +1,88 @@
+"""A corpus name or a path in, a table in the common schema out."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import pyarrow as pa
+
+from hsrnn_dist.config.schema import Source
+from hsrnn_dist.corpora import emotion_corpora, hate_corpora
+from hsrnn_dist.corpora.corpus import Row, build_table
+from hsrnn_dist.corpora.user_table import read_table
+from hsrnn_dist.errors import UserError, first_line, suggest
+
+SAMPLE_FOLDER = Path(__file__).parent.parent / "sample"
+
+PUBLISHED: dict[str, Callable[[Path], Iterator[Row]]] = {
+    "ren_cecps": emotion_corpora.ren_cecps,
+    "sina2012": emotion_corpora.sina,
+    "semeval2007": emotion_corpora.semeval2007,
+    "tec": emotion_corpora.tec,
+    "goemotions": emotion_corpora.goemotions,
+    "hasoc2019": hate_corpora.hasoc2019,
+    "hasoc2020": hate_corpora.hasoc2020,
+    "hasoc2021": hate_corpora.hasoc2021,
+    "hs_emo": hate_corpora.hs_emo,
+    "davidson": hate_corpora.davidson,
+    "cold": hate_corpora.cold,
+}
+
+_SAMPLES = {
+    "sample_stories": Source(
+        path=str(SAMPLE_FOLDER / "stories.csv"),
+        intensities=["Joy", "Love", "Sorrow", "Anxiety", "Anger", "Surprise"],
+    ),
+    "sample_posts": Source(
+        path=str(SAMPLE_FOLDER / "posts.csv"),
+        labels={head: head for head in ("hate", "hate_type", "emotion")},
+    ),
+}
+
+
+def read_corpus(source: Source, heads: Iterable[str] = ()) -> pa.Table:
+    """Every row, with the reason on those that cannot be used."""
+    name = source.path
+    if name in _SAMPLES:
+        rows = read_table(_SAMPLES[name])
+    elif folder := published_folder(source):
+        rows = _published(folder)
+    else:
+        path = under_data_root(name)
+        if name.isidentifier() and not Path(path).exists():
+            raise UserError(f"no corpus or file named '{name}'; {suggest(name, [*PUBLISHED, *_SAMPLES])}")
+        rows = read_table(source.model_copy(update={"path": path}), heads)
+    table = build_table(name, rows)
+    if not table.num_rows:
+        raise UserError(f"{name} has no rows")
+    return table
+
+
+def published_folder(source: Source) -> Path | None:
+    """The folder of a published corpus, given by name or by a path that ends in its name."""
+    path = Path(source.path).expanduser()
+    if path.name not in PUBLISHED or "://" in source.path:
+        return None
+    if source.path in PUBLISHED and (root := os.environ.get("HSRNN_DATA")):
+        path = Path(root).expanduser() / source.path
+    if not path.is_dir():
+        raise UserError(f"no folder {path}; set HSRNN_DATA to the folder that holds {path.name}/")
+    return path
+
+
+def under_data_root(address: str) -> str:
+    """A relative path that does not exist here is looked up under $HSRNN_DATA."""
+    root = os.environ.get("HSRNN_DATA")
+    parts = Path(address).parts
+    if root and parts and not Path(parts[0]).exists() and (Path(root).expanduser() / parts[0]).exists():
+        return str(Path(root).expanduser() / address)
+    return address
+
+
+def _published(folder: Path) -> Iterator[Row]:
+    try:
+        yield from PUBLISHED[folder.name](folder)
+    except (ValueError, IndexError) as error:
+        raise UserError(
+            f"{folder} is not laid out as {folder.name} is published: {first_line(error)}"
+        ) from error

@@ -1,0 +1,77 @@
+"""Fitting corpora to a model's heads and labels."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from hsrnn_dist.config.schema import BertMtlConfig, Config, Source
+from hsrnn_dist.corpora.catalog import read_corpus
+from hsrnn_dist.corpora.corpus import dicts, leave_out, usable, with_column
+from hsrnn_dist.corpora.splits import Splits, make_splits
+from hsrnn_dist.errors import UserError, suggest
+
+
+def load_splits(config: Config) -> Splits:
+    model, data = config.model, config.data
+    sources = [*data.train, *data.auxiliary]
+    if isinstance(model, BertMtlConfig):
+        tables = [read_classified(source, model.heads) for source in sources]
+    else:
+        tables = [read_ranked(sources[0], model.labels)]
+        tables += [read_ranked(source, emotions_of(tables[0])) for source in sources[1:]]
+    avoided = [read_corpus(source) for source in data.validation_avoids]
+    return make_splits(tables[: len(data.train)], tables[len(data.train) :], avoided, data)
+
+
+def read_classified(
+    source: Source, heads: Mapping[str, Sequence[str]], skip_unknown: bool = False
+) -> pa.Table:
+    """A corpus with the labels of `heads` alone, spelt as they are there."""
+    for head in (*source.labels, *source.label_map):
+        if head not in heads:
+            raise UserError(f"{source.path}: the model has no head '{head}'; {suggest(head, heads)}")
+    table = read_corpus(source, heads)
+    spelling = {head: {label.casefold(): label for label in labels} for head, labels in heads.items()}
+    kept, unknown = [], np.zeros(table.num_rows, bool)
+    for number, labels in enumerate(dicts(table, "labels")):
+        row = {}
+        for head in (head for head in heads if head in labels):
+            if known := spelling[head].get(labels[head].casefold()):
+                row[head] = known
+            elif skip_unknown:
+                unknown[number] = True
+            else:
+                raise UserError(
+                    f"{source.path}, id {table['id'][number]}: unknown {head} label '{labels[head][:40]}' "
+                    f"(the model's are {', '.join(heads[head])})"
+                )
+        kept.append(row)
+    table = leave_out(with_column(table, "labels", kept), unknown, "a label that the model lacks")
+    table = leave_out(table, np.array([not row for row in kept]), "no label for the model's heads")
+    if not usable(table).num_rows:
+        raise UserError(f"{source.path} has no usable row with a label column for {' or '.join(heads)}")
+    return table
+
+
+def read_ranked(source: Source, emotions: Sequence[str] | None) -> pa.Table:
+    """A corpus of votes or intensities for exactly these emotions."""
+    table = read_corpus(source)
+    found = emotions_of(table)
+    if len(found) < 2:
+        raise UserError(
+            f"{source.path}: name its columns, as in {{path: FILE, votes: [A, B]}} or intensities: [A, B]"
+        )
+    if emotions and set(found) != set(emotions):
+        raise UserError(
+            f"{source.path} has the emotions {', '.join(found)}, but the model's are {', '.join(emotions)}"
+        )
+    if not usable(table).num_rows:
+        raise UserError(f"{source.path} has no row with both text and a vote or intensity")
+    return table
+
+
+def emotions_of(table: pa.Table) -> list[str]:
+    return list(
+        dict.fromkeys(name for chunk in table["strengths"].chunks for name in chunk.keys.unique().to_pylist())
+    )

@@ -1,0 +1,105 @@
+"""Training, validation and test rows, such that no text is in two of them."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hsrnn_dist.config.schema import DataConfig
+from hsrnn_dist.corpora.corpus import dicts, leave_out, left_out_counts, text_keys, usable, with_column
+from hsrnn_dist.errors import UserError
+
+
+@dataclass(frozen=True)
+class Splits:
+    streams: list[pa.Table]
+    """Training rows: the pooled main corpora first, then each auxiliary one."""
+    validation: pa.Table
+    test: pa.Table
+    left_out: dict[str, int]
+
+    @property
+    def train(self) -> pa.Table:
+        return pa.concat_tables(self.streams)
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256()
+        for table in (*self.streams, self.validation):
+            digest.update(repr(table.select(["text", "labels", "strengths"]).to_pydict()).encode())
+        return digest.hexdigest()[:16]
+
+
+def make_splits(
+    main: Sequence[pa.Table], auxiliary: Sequence[pa.Table], avoided: Sequence[pa.Table], config: DataConfig
+) -> Splits:
+    if config.folds:
+        main = [_with_test_fold(pa.concat_tables(main), config)]
+    no_keys = np.empty(0, np.int64)
+    test_keys = np.concatenate([_keys_in(table, "test") for table in (*main, *auxiliary)])
+    reserved = np.concatenate([no_keys, *(text_keys(table) for table in (*auxiliary, *avoided))])
+    main = [_with_validation(table, config, np.append(test_keys, reserved)) for table in main]
+    auxiliary = [_with_validation(table, config, test_keys) for table in auxiliary]
+    validation_keys = np.concatenate([_keys_in(table, "validation") for table in (*main, *auxiliary)])
+
+    def without_leaks(table: pa.Table) -> pa.Table:
+        keys, split = text_keys(table), _splits(table)
+        table = leave_out(table, (split != "test") & np.isin(keys, test_keys), "text is also in the test set")
+        leaks = (split == "train") & np.isin(keys, validation_keys)
+        return leave_out(table, leaks, "text is also in the validation set")
+
+    tables = [without_leaks(table) for table in (pa.concat_tables(main), *auxiliary)]
+    streams = [_rows_in(table, "train") for table in tables]
+    validation = [_rows_in(table, "validation") for table in tables]
+    if not validation[0].num_rows or not all(stream.num_rows for stream in streams):
+        raise UserError("too few distinct labelled texts to fill both a training and a validation set")
+    # The main corpora alone judge their heads, so that set-ups with other auxiliary data compare.
+    main_heads = {head for labels in dicts(streams[0], "labels") for head in labels}
+    validation[1:] = [_without_heads(table, main_heads) for table in validation[1:]]
+    left_out = left_out_counts(pa.concat_tables(tables))
+    return Splits(streams, pa.concat_tables(validation), _rows_in(tables[0], "test"), left_out)
+
+
+def _with_test_fold(table: pa.Table, config: DataConfig) -> pa.Table:
+    assert config.folds
+    distinct = _shuffled(text_keys(usable(table)), config.split_seed)
+    in_fold = np.isin(text_keys(table), distinct[config.fold :: config.folds])
+    return with_column(table, "split", np.where(in_fold, "test", "train"))
+
+
+def _with_validation(table: pa.Table, config: DataConfig, barred: np.ndarray) -> pa.Table:
+    table = with_column(table, "split", pc.fill_null(table["split"], "train"))
+    if _rows_in(table, "validation").num_rows:
+        return table
+    distinct = _shuffled(_keys_in(table, "train"), config.split_seed + 1)
+    chosen = distinct[~np.isin(distinct, barred)][: max(1, round(len(distinct) * config.validation_share))]
+    split = _splits(table)
+    return with_column(
+        table, "split", np.where((split == "train") & np.isin(text_keys(table), chosen), "validation", split)
+    )
+
+
+def _shuffled(keys: np.ndarray, seed: int) -> np.ndarray:
+    """Distinct keys, in an order that depends on neither the rows' order nor their labels."""
+    return np.random.default_rng(seed).permutation(np.unique(keys))
+
+
+def _splits(table: pa.Table) -> np.ndarray:
+    return table["split"].to_numpy()
+
+
+def _rows_in(table: pa.Table, split: str) -> pa.Table:
+    return usable(table).filter(pc.field("split") == split)
+
+
+def _keys_in(table: pa.Table, split: str) -> np.ndarray:
+    return text_keys(_rows_in(table, split))
+
+
+def _without_heads(table: pa.Table, heads: set[str]) -> pa.Table:
+    labels = [
+        {head: label for head, label in row.items() if head not in heads} for row in dicts(table, "labels")
+    ]
+    return with_column(table, "labels", labels)

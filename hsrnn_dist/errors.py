@@ -1,0 +1,19 @@
+"""The error that users can mend themselves."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(Exception):
+    """A mistake in the input or the settings. The command prints its message as one line and exits 2."""
+
+
+def suggest(name: str, choices: Iterable[str]) -> str:
+    """The end of an error message: the nearest choice, or all of them."""
+    choices = list(choices)
+    nearest = get_close_matches(name, choices, n=1)
+    return f"did you mean '{nearest[0]}'?" if nearest else f"choose from: {', '.join(choices)}"
+
+
+def first_line(error: BaseException) -> str:
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)

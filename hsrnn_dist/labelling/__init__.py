@@ -1,0 +1,1 @@
+"""The labelling job: what is left to do, the Ray Data pipeline, and the Parquet output."""

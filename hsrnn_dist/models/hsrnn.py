@@ -1,0 +1,47 @@
+"""HSRNN: an S-LSTM with attention over each sentence's words, then another over the document's sentences."""
+
+from torch import Tensor, nn
+
+from hsrnn_dist.models.segments import OutputLayer, Segments
+from hsrnn_dist.models.slstm import SLSTM
+
+
+class Level(nn.Module):
+    """Equations 21-24, and again 25-28: a sequence of vectors in, one vector out."""
+
+    def __init__(self, inputs: int, hidden: int, steps: int, window: int) -> None:
+        super().__init__()
+        self.encoder = SLSTM(inputs, hidden, steps, window)
+        self.project = nn.Linear(hidden, hidden)
+        self.context = nn.Linear(hidden, 1, bias=False)
+
+    def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
+        segments = Segments(lengths, len(x))
+        h, q = self.encoder(x, segments)
+        alpha = segments.softmax(self.context(self.project(h + segments.spread(q)).tanh()))
+        return segments.sum(alpha * h).to(x.dtype)
+
+
+class HSRNN(nn.Module):
+    def __init__(
+        self,
+        vocabulary: int,
+        embedding: int,
+        hidden: int,
+        emotions: int,
+        steps: int,
+        window: int,
+        dropout: float,
+    ) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding(vocabulary, embedding)
+        self.sentence = Level(embedding, hidden, steps, window)
+        self.document = Level(hidden, hidden, steps, window)
+        self.output = OutputLayer(hidden, emotions)
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, words: Tensor, sentence_lengths: Tensor, document_lengths: Tensor) -> Tensor:
+        """words [words], words a sentence [sentences], sentences a document [documents] → logits"""
+        sentences = self.sentence(self.dropout(self.embedding(words)), sentence_lengths)
+        documents = self.document(self.dropout(sentences), document_lengths)
+        return self.output(self.dropout(documents))

@@ -1,0 +1,1 @@
+../../configs/sample/bert_mtl.yaml

@@ -1,0 +1,1 @@
+../../configs/sample/hsrnn.yaml

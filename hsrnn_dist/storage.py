@@ -1,0 +1,108 @@
+"""Paths on local disk or S3, behind one interface."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.fs as pafs
+
+from hsrnn_dist.errors import UserError
+
+
+@cache
+def _s3(bucket: str, endpoint: str | None, region: str | None) -> pafs.FileSystem:
+    if not (endpoint or region):
+        region = pafs.resolve_s3_region(bucket)
+    return pafs.S3FileSystem(endpoint_override=endpoint, region=region)
+
+
+@dataclass(frozen=True)
+class Location:
+    fs: pafs.FileSystem
+    path: str
+
+    @classmethod
+    def of(cls, address: str | Path) -> Location:
+        scheme, separator, path = str(address).partition("://")
+        if not separator:
+            return cls(pafs.LocalFileSystem(), str(Path(address).expanduser().resolve()))
+        if scheme != "s3":
+            raise UserError(f"{address}: only local paths and s3:// addresses are supported")
+        endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+        region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+        return cls(_s3(path.split("/")[0], endpoint, region), path.rstrip("/"))
+
+    @property
+    def is_local(self) -> bool:
+        return self.fs.type_name == "local"
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.path)
+
+    def __str__(self) -> str:
+        return self.path if self.is_local else f"s3://{self.path}"
+
+    def __truediv__(self, name: str) -> Location:
+        return Location(self.fs, posixpath.join(self.path, name))
+
+    def info(self) -> pafs.FileInfo:
+        return self.fs.get_file_info(self.path)
+
+    def exists(self) -> bool:
+        return self.info().type != pafs.FileType.NotFound
+
+    def entries(self, recursive: bool = False) -> list[pafs.FileInfo]:
+        selector = pafs.FileSelector(self.path, recursive=recursive, allow_not_found=True)
+        return sorted(self.fs.get_file_info(selector), key=lambda info: info.path)
+
+    def read(self) -> bytes:
+        with self.fs.open_input_stream(self.path, compression=None) as stream:
+            return stream.read()
+
+    def move(self, target: Location) -> None:
+        target._make_parent()
+        self.fs.move(self.path, target.path)
+
+    def delete(self) -> None:
+        """Remove a file or a folder, if it is there."""
+        kind = self.info().type
+        with suppress(FileNotFoundError):
+            if kind == pafs.FileType.Directory:
+                self.fs.delete_dir(self.path)
+            elif kind == pafs.FileType.File:
+                self.fs.delete_file(self.path)
+
+    def open_write(self) -> pa.NativeFile:
+        self._make_parent()
+        return self.fs.open_output_stream(self.path, compression=None)
+
+    @contextmanager
+    def write_whole(self, scratch: Location) -> Iterator[pa.NativeFile]:
+        """Write under `scratch`, then rename, so that no reader sees half a file."""
+        draft = scratch / uuid.uuid4().hex
+        with draft.open_write() as stream:
+            yield stream
+        if self.is_local:
+            # Without this, a power cut can leave the new name on an empty file.
+            with Path(draft.path).open("rb") as written:
+                os.fsync(written.fileno())
+        draft.move(self)
+
+    def _make_parent(self) -> None:
+        if self.is_local:
+            Path(self.path).parent.mkdir(parents=True, exist_ok=True)
+
+
+def refuse_job_folder(address: str | Path) -> None:
+    """`ray job submit --working-dir` runs in a copy that Ray deletes, and whose name changes."""
+    if "://" not in str(address) and "working_dir_files" in Path(address).expanduser().resolve().parts:
+        raise UserError(f"{address} is inside this Ray job's temporary folder; give an absolute path")

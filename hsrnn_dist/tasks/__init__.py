@@ -1,0 +1,1 @@
+"""One module a model family, and the model folder that they share."""

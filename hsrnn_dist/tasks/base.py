@@ -1,0 +1,119 @@
+"""What the trainer, the evaluator and the labelling job need from a model family."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor, nn
+
+from hsrnn_dist.config.schema import Source
+from hsrnn_dist.corpora.splits import Splits
+
+Tokens = np.ndarray
+"""One encoded text: int32 [tokens]."""
+Scores = dict[str, np.ndarray]
+"""Head → float32 [rows, labels]."""
+Metrics = dict[str, dict[str, float]]
+"""Head → metric → value."""
+
+_TOKEN_BUDGET = {"cpu": 2048, "cuda": 32768}
+
+
+class Task(ABC):
+    """Everything about a model except its weights."""
+
+    heads: dict[str, list[str]]
+    scripts: list[str]
+    """The writing systems that the model can read."""
+    threshold: float | None = None
+    """Θ, for a model that ranks."""
+
+    @abstractmethod
+    def encode(self, texts: Sequence[str]) -> list[Tokens]: ...
+
+    @abstractmethod
+    def collate(self, rows: Sequence[Tokens]) -> dict[str, Tensor]:
+        """The arguments of the model's forward pass."""
+
+    @abstractmethod
+    def scores(self, model: nn.Module, rows: Sequence[Tokens]) -> Scores: ...
+
+    @abstractmethod
+    def read(self, source: Source) -> pa.Table:
+        """A corpus to evaluate on, fitted to the model's labels."""
+
+    @abstractmethod
+    def targets(self, table: pa.Table) -> np.ndarray:
+        """float32 [rows, the family's own width]"""
+
+    @abstractmethod
+    def measure(self, scores: Scores, targets: np.ndarray) -> Metrics: ...
+
+    def top_labels(self, head: str, scores: np.ndarray) -> np.ndarray:
+        return np.array(self.heads[head], object)[scores.argmax(1)]
+
+    def logits(self, model: nn.Module, rows: Sequence[Tokens]) -> Tensor:
+        """[rows, labels] on the CPU, computed in batches by length under a token budget."""
+        device = next(model.parameters()).device
+        batches = list(batches_by_length([len(row) for row in rows], _TOKEN_BUDGET[device.type]))
+        with torch.inference_mode():
+            parts = [model(**to_device(self.collate([rows[i] for i in batch]), device)) for batch in batches]
+        return torch.cat(parts).float().cpu()[np.argsort(np.concatenate(batches))]
+
+
+class TrainableTask(Task):
+    family: ClassVar[str]
+    headline: ClassVar[str]
+    """The metric that chooses the best epoch. Higher is better."""
+
+    @classmethod
+    @abstractmethod
+    def prepare(
+        cls, config: Any, splits: Splits, seed: int, say: Callable[[str], None]
+    ) -> tuple[Self, nn.Module]:
+        """The task and its untrained model. Only training rows shape them."""
+
+    @abstractmethod
+    def loss_weights(self, targets: Tensor) -> Tensor:
+        """[terms]: what each term of the loss is divided by, once it is summed over all workers."""
+
+    @abstractmethod
+    def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+        """[terms], each summed over the rows."""
+
+    def tuned(self, scores: Scores, targets: np.ndarray) -> Self:
+        """The task with whatever it learns from validation scores."""
+        return self
+
+    @abstractmethod
+    def stored(self) -> tuple[dict[str, Any], dict[str, str]]:
+        """The settings for model.json, and other text files by name."""
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, card: dict[str, Any], read_file: Callable[[str], str]) -> Self: ...
+
+    @abstractmethod
+    def build_model(self) -> nn.Module:
+        """A model of the right shape, to load weights into."""
+
+
+def batches_by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
+    """Row numbers, shortest first. Padded, a batch fits the budget, unless it is a single row."""
+    batch: list[int] = []
+    for row in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if batch and (len(batch) + 1) * lengths[row] > budget:
+            yield batch
+            batch = []
+        batch.append(row)
+    if batch:
+        yield batch
+
+
+def to_device(batch: dict[str, Tensor], device: torch.device) -> dict[str, Tensor]:
+    return {name: tensor.to(device, non_blocking=True) for name, tensor in batch.items()}

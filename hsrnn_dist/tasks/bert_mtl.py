@@ -1,0 +1,211 @@
+"""Hate speech, its type and emotion, from one encoder."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import torch
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
+from torch import Tensor, nn
+
+from hsrnn_dist.config.schema import BertMtlConfig
+from hsrnn_dist.corpora.corpus import dicts
+from hsrnn_dist.corpora.splits import Splits
+from hsrnn_dist.errors import UserError
+from hsrnn_dist.models.bert_mtl import BertMTL
+from hsrnn_dist.tasks.base import Scores, Tokens, TrainableTask
+from hsrnn_dist.tasks.classifier import UNLABELLED, ClassifierTask, Subwords, from_hub, token_limit
+from hsrnn_dist.text.posts import clean_post
+from hsrnn_dist.text.scripts import scripts_of_corpus
+
+
+@dataclass
+class BertMtlTask(ClassifierTask, TrainableTask):
+    family = "bert_mtl"
+    headline = "macro_f1"
+
+    config: BertMtlConfig
+    heads: dict[str, list[str]]
+    scripts: list[str]
+    subwords: Subwords
+    encoder_config: dict[str, Any]
+    class_weights: list[Tensor] | None = None
+    """One [labels] a head. Only the loss reads them."""
+
+    @classmethod
+    def prepare(
+        cls, config: BertMtlConfig, splits: Splits, seed: int, say: Callable[[str], None]
+    ) -> tuple[Self, nn.Module]:
+        train = splits.train
+        texts = train["text"].to_pylist()
+        heads = _heads_in_use(config, train, splits.validation)
+        if unused := [head for head in config.heads if head not in heads]:
+            say(f"No training row has a label for {' or '.join(unused)}, so the model will not give it")
+        if config.encoder == "scratch":
+            encoder, tokenizer = _scratch_encoder(config, [clean_post(text) for text in texts])
+        else:
+            from transformers import AutoModel
+
+            encoder, wrapper = from_hub(config.encoder, AutoModel.from_pretrained)
+            tokenizer = wrapper.backend_tokenizer
+            if encoder.config.is_encoder_decoder:
+                raise UserError(
+                    f"'{config.encoder}' is an encoder-decoder model; model.encoder needs an encoder"
+                )
+        if config.max_tokens > (limit := token_limit(encoder.config)):
+            raise UserError(
+                f"model.max_tokens is {config.max_tokens}, but '{config.encoder}' reads at most {limit}"
+            )
+
+        encoder_config = json.loads(encoder.config.to_json_string(use_diff=False))
+        task = cls(
+            config, heads, scripts_of_corpus(texts), Subwords(tokenizer, config.max_tokens), encoder_config
+        )
+        task.class_weights = [
+            _balanced(column, len(labels)) if config.class_weights else torch.ones(len(labels))
+            for column, labels in zip(task.targets(train).T, heads.values(), strict=True)
+        ]
+        return task, task._around(encoder)
+
+    def build_model(self) -> nn.Module:
+        from transformers import AutoConfig, AutoModel
+        from transformers.initialization import no_init_weights
+
+        with no_init_weights():
+            return self._around(AutoModel.from_config(AutoConfig.for_model(**self.encoder_config)))
+
+    def _around(self, encoder: Any) -> nn.Module:
+        return BertMTL(encoder, sum(map(len, self.heads.values())), self.config.dropout)
+
+    def encode(self, texts: Sequence[str]) -> list[Tokens]:
+        return self.subwords.encode(
+            [clean_post(text) for text in texts] if self.config.clean_posts else texts
+        )
+
+    def _by_head(self, logits: Tensor) -> Sequence[Tensor]:
+        return logits.split([len(labels) for labels in self.heads.values()], 1)
+
+    def scores(self, model: nn.Module, rows: Sequence[Tokens]) -> Scores:
+        """Abuse anywhere makes a text abusive, so the hate heads take its worst window. Others take the mean."""
+        windows = self.windows(model, rows)
+        logits = dict(zip(self.heads, self._by_head(windows.logits), strict=True))
+        scores = {head: values.softmax(1).numpy() for head, values in logits.items()}
+        harmless = {
+            head: self.heads[head].index(label)
+            for head, label in self.config.harmless.items()
+            if label in self.heads.get(head, ())
+        }
+        worst = {head: windows.worst(1 - scores[head][:, index]) for head, index in harmless.items()}
+        if {"hate", "hate_type"} <= harmless.keys():
+            scores["hate"], scores["hate_type"] = reconcile(
+                logits["hate"], logits["hate_type"], harmless["hate"], harmless["hate_type"]
+            )
+            worst["hate_type"] = worst["hate"]
+        return {
+            head: values[worst[head]] if head in worst else windows.mean(values)
+            for head, values in scores.items()
+        }
+
+    def loss_weights(self, targets: Tensor) -> Tensor:
+        assert self.class_weights
+        pairs = zip(self.class_weights, targets.long().T, strict=True)
+        return torch.stack([weights[column[column != UNLABELLED]].sum() for weights, column in pairs])
+
+    def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+        assert self.class_weights
+        losses = [
+            nn.functional.cross_entropy(
+                head, column, weights.to(head), ignore_index=UNLABELLED, reduction="sum"
+            )
+            for head, column, weights in zip(
+                self._by_head(logits), targets.long().T, self.class_weights, strict=True
+            )
+        ]
+        return torch.stack(losses)
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, str]]:
+        settings = {"config": self.config.model_dump(), "encoder_config": self.encoder_config}
+        return settings, {"tokenizer.json": self.subwords.tokenizer.to_str()}
+
+    @classmethod
+    def restore(cls, card: dict[str, Any], read_file: Callable[[str], str]) -> Self:
+        config = BertMtlConfig(**card["config"])
+        subwords = Subwords(Tokenizer.from_str(read_file("tokenizer.json")), config.max_tokens)
+        return cls(config, card["heads"], card["scripts"], subwords, card["encoder_config"])
+
+
+def reconcile(hate: Tensor, hate_type: Tensor, not_hate: int, no_type: int) -> tuple[np.ndarray, np.ndarray]:
+    """Scores from two heads' logits, such that NONE leads `hate_type` exactly when NOT leads `hate`.
+
+    `hate` decides whether there is abuse, and `hate_type` which kind.
+    """
+    margin = hate[:, not_hate] - hate[:, 1 - not_hate]
+    # Away from zero, so that rounding cannot break a tie one way in each head.
+    margin = margin.abs().clamp(min=1e-3).copysign(margin)
+    coarse, fine = torch.zeros_like(hate), hate_type.clone()
+    coarse[:, not_hate] = margin
+    fine[:, no_type] = -torch.inf
+    fine -= fine.amax(1, keepdim=True)
+    fine[:, no_type] = margin
+    return coarse.softmax(1).numpy(), fine.softmax(1).numpy()
+
+
+def _heads_in_use(config: BertMtlConfig, train: pa.Table, validation: pa.Table) -> dict[str, list[str]]:
+    trained = {pair for row in dicts(train, "labels") for pair in row.items()}
+    used = (
+        trained
+        | {pair for row in dicts(validation, "labels") for pair in row.items()}
+        | config.harmless.items()
+    )
+    heads = {}
+    for head, labels in config.heads.items():
+        if seen := [label for label in labels if (head, label) in trained]:
+            heads[head] = [label for label in labels if (head, label) in used]
+            if len(seen) == 1:
+                raise UserError(
+                    f"every training row has the {head} label '{seen[0]}'; a head needs two or more"
+                )
+    return heads
+
+
+def _balanced(column: np.ndarray, labels: int) -> Tensor:
+    counts = np.bincount(column[column != UNLABELLED].astype(int), minlength=labels)
+    return torch.from_numpy(counts.sum() / (labels * np.maximum(counts, 1))).float()
+
+
+def _scratch_encoder(config: BertMtlConfig, texts: list[str]) -> tuple[Any, Tokenizer]:
+    from transformers import BertConfig, BertModel
+
+    normalizer, splitter = normalizers.BertNormalizer(), pre_tokenizers.BertPreTokenizer()
+    counts = Counter(
+        word for text in texts for word, _ in splitter.pre_tokenize_str(normalizer.normalize_str(text))
+    )
+    # Words seen once stay unknown, so that [UNK] is trained too.
+    words = [
+        "[PAD]",
+        "[UNK]",
+        "[CLS]",
+        "[SEP]",
+        *sorted(word for word, n in counts.most_common(30_000) if n > 1),
+    ]
+    tokenizer = Tokenizer(models.WordLevel({word: index for index, word in enumerate(words)}, "[UNK]"))
+    tokenizer.normalizer, tokenizer.pre_tokenizer = normalizer, splitter
+    tokenizer.post_processor = processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))
+    size = config.scratch
+    encoder_config = BertConfig(
+        vocab_size=len(words),
+        hidden_size=size.hidden,
+        num_hidden_layers=size.layers,
+        num_attention_heads=size.hidden // 16,
+        intermediate_size=4 * size.hidden,
+        max_position_embeddings=8 * -(-config.max_tokens // 8),
+        hidden_dropout_prob=size.dropout,
+        attention_probs_dropout_prob=size.dropout,
+    )
+    return BertModel(encoder_config), tokenizer

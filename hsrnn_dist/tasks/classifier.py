@@ -1,0 +1,137 @@
+"""What transformer classifiers share: subword tokens, windows over long texts, one label a head."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+
+from hsrnn_dist.config.schema import Source
+from hsrnn_dist.corpora.catalog import published_folder
+from hsrnn_dist.corpora.corpus import dicts
+from hsrnn_dist.corpora.selection import read_classified
+from hsrnn_dist.errors import UserError, first_line
+from hsrnn_dist.metrics.classification import classification_metrics
+from hsrnn_dist.tasks.base import Metrics, Scores, Task, Tokens
+
+UNLABELLED = -1
+
+
+class Subwords:
+    """A tokenizer, and the special tokens that go round each window of its output."""
+
+    def __init__(self, tokenizer: Tokenizer, max_tokens: int) -> None:
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        self.tokenizer = tokenizer
+        example = tokenizer.encode("a")
+        inner = [index for index, sequence in enumerate(example.sequence_ids) if sequence is not None]
+        self.before = np.array(example.ids[: inner[0]], np.int32)
+        self.after = np.array(example.ids[inner[-1] + 1 :], np.int32)
+        self.room = max_tokens - len(self.before) - len(self.after)
+
+    def encode(self, texts: Sequence[str]) -> list[Tokens]:
+        self.tokenizer.encode_special_tokens = True  # "[SEP]" in a user's text is text.
+        encodings = self.tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)
+        return [np.array(encoding.ids, np.int32) for encoding in encodings]
+
+    def windows(self, tokens: Tokens) -> list[Tokens]:
+        """Windows that overlap by a quarter, so that a phrase cut by one is whole in the next."""
+        overlap = self.room // 4
+        starts = range(0, max(1, len(tokens) - overlap), self.room - overlap)
+        return [tokens[start : start + self.room] for start in starts]
+
+    def framed(self, tokens: Tokens) -> Tokens:
+        return np.concatenate([self.before, tokens[: self.room], self.after])
+
+
+@dataclass(frozen=True)
+class Windows:
+    """The logits of every window of some texts, and ways to make one row a text of them."""
+
+    logits: Tensor
+    starts: np.ndarray
+    lengths: np.ndarray
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        weights = np.maximum(self.lengths, 1)[:, None]
+        return (
+            np.add.reduceat(values * weights, self.starts) / np.add.reduceat(weights, self.starts)
+        ).astype(np.float32)
+
+    def worst(self, harm: np.ndarray) -> np.ndarray:
+        """The number of each text's most harmful window."""
+        text = np.searchsorted(self.starts, np.arange(len(harm)), "right")
+        return np.lexsort((-harm, text))[self.starts]
+
+
+class ClassifierTask(Task):
+    subwords: Subwords
+
+    def collate(self, rows: Sequence[Tokens]) -> dict[str, Tensor]:
+        framed = [self.subwords.framed(row) for row in rows]
+        return {
+            "tokens": torch.from_numpy(np.concatenate(framed)).long(),
+            "lengths": torch.tensor([len(row) for row in framed]),
+        }
+
+    def windows(self, model: nn.Module, rows: Sequence[Tokens]) -> Windows:
+        by_text = [self.subwords.windows(row) for row in rows]
+        windows = [window for text in by_text for window in text]
+        starts = np.cumsum([0, *map(len, by_text)])[:-1]
+        return Windows(self.logits(model, windows), starts, np.array([len(window) for window in windows]))
+
+    def read(self, source: Source) -> pa.Table:
+        # A published corpus may have a class that the model was not given. In a table, it is a mistake.
+        return read_classified(source, self.heads, skip_unknown=published_folder(source) is not None)
+
+    def targets(self, table: pa.Table) -> np.ndarray:
+        """Each head's label number."""
+        numbers = {
+            head: {label: number for number, label in enumerate(labels)}
+            for head, labels in self.heads.items()
+        }
+        rows = [
+            [numbers[head].get(row.get(head, ""), UNLABELLED) for head in self.heads]
+            for row in dicts(table, "labels")
+        ]
+        return np.array(rows, np.float32)
+
+    def measure(self, scores: Scores, targets: np.ndarray) -> Metrics:
+        metrics = {}
+        for (head, labels), truth in zip(self.heads.items(), targets.T.astype(int), strict=True):
+            if (known := truth != UNLABELLED).any():
+                figures = classification_metrics(scores[head][known].argmax(1), truth[known], labels)
+                metrics[head] = {"rows": int(known.sum()), **figures}
+        return metrics
+
+
+def from_hub(name: str, load: Callable[..., Any], **options: Any) -> tuple[Any, Any]:
+    """What `load` gives for a Hugging Face name or folder, and the tokenizer."""
+    from transformers import AutoTokenizer, logging
+
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        loaded = load(name, dtype=torch.float32, trust_remote_code=False, **options)
+        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    except (OSError, ValueError) as error:
+        raise UserError(
+            f"cannot load the model '{name}' from a folder or Hugging Face: {first_line(error)}"
+        ) from error
+    # Without tokenizer files, transformers builds one that knows the special tokens and nothing else.
+    if not hasattr(tokenizer, "backend_tokenizer") or len(tokenizer) <= len(tokenizer.all_special_tokens):
+        raise UserError(f"the model '{name}' has no tokenizer that the tokenizers library can run")
+    return loaded, tokenizer
+
+
+def token_limit(config: Any) -> int:
+    limit = getattr(config, "max_position_embeddings", 512)
+    # RoBERTa and its kin number positions from 2, in a table of 514.
+    return limit - 2 if limit % 8 == 2 else limit

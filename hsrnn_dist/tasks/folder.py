@@ -1,0 +1,98 @@
+"""The model folder: safetensors weights, a vocabulary or tokenizer, and model.json."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from hsrnn_dist.corpora.corpus import text_keys
+from hsrnn_dist.corpora.splits import Splits
+from hsrnn_dist.errors import UserError, first_line
+from hsrnn_dist.tasks.base import Task, TrainableTask
+from hsrnn_dist.tasks.bert_mtl import BertMtlTask
+from hsrnn_dist.tasks.hsrnn import HsrnnTask
+from hsrnn_dist.tasks.hub_classifier import load_hub_classifier
+
+FORMAT_VERSION = 1
+FAMILIES: dict[str, type[TrainableTask]] = {"hsrnn": HsrnnTask, "bert_mtl": BertMtlTask}
+_CARD, _WEIGHTS, _SEEN = "model.json", "model.safetensors", "seen.safetensors"
+
+
+@dataclass
+class Model:
+    name: str
+    task: Task
+    module: nn.Module
+    digest: str
+    folder: Path | None = None
+
+    def seen(self, split: str) -> np.ndarray:
+        """The keys of the texts in the `train` or `validation` split of the model's run."""
+        if self.folder is None or not (self.folder / _SEEN).exists():
+            return np.empty(0, np.int64)
+        return load_file(self.folder / _SEEN)[split].numpy()
+
+
+def save_model(
+    folder: Path, task: TrainableTask, weights: dict[str, Tensor], splits: Splits, about: dict[str, Any]
+) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    settings, files = task.stored()
+    save_file(weights, folder / _WEIGHTS)
+    seen = {"train": splits.train, "validation": splits.validation}
+    save_file(
+        {name: torch.from_numpy(np.unique(text_keys(table))) for name, table in seen.items()}, folder / _SEEN
+    )
+    card = {
+        "format_version": FORMAT_VERSION,
+        "family": task.family,
+        "heads": task.heads,
+        "scripts": task.scripts,
+    }
+    card |= {**settings, "files": sorted(files), "data_fingerprint": splits.fingerprint(), **about}
+    for name, text in {**files, _CARD: json.dumps(card, indent=2, ensure_ascii=False)}.items():
+        (folder / name).write_text(text, "utf-8")
+    # safetensors makes its files private, which would lock out the account that labels.
+    for name in (_WEIGHTS, _SEEN):
+        (folder / name).chmod((folder / _CARD).stat().st_mode)
+
+
+def load_model(name: str) -> Model:
+    """A model folder, the run that holds one, or a Hugging Face classifier's name or folder."""
+    path = Path(name).expanduser()
+    for folder in (path, path / "model"):
+        if (folder / _CARD).is_file():
+            try:
+                return _load_folder(name, folder)
+            except (OSError, ValueError, KeyError, RuntimeError, SafetensorError) as error:
+                raise UserError(f"the model folder {folder} is damaged: {first_line(error)}") from error
+    if path.exists() and not (path / "config.json").is_file():
+        raise UserError(f"{name} is not a model folder: it has no {_CARD}")
+    if not path.exists() and not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name):
+        raise UserError(f"model not found: {name}")
+    return Model(name, *load_hub_classifier(str(path)))
+
+
+def _load_folder(name: str, folder: Path) -> Model:
+    card = json.loads((folder / _CARD).read_text("utf-8"))
+    if card["format_version"] > FORMAT_VERSION or card["family"] not in FAMILIES:
+        raise UserError(f"{folder} was written by a newer hsrnn-dist; upgrade to load it")
+    task = FAMILIES[card["family"]].restore(card, lambda file: (folder / file).read_text("utf-8"))
+    with torch.random.fork_rng(devices=[]):
+        module = task.build_model()
+    module.load_state_dict(load_file(folder / _WEIGHTS), assign=True)
+    digest = hashlib.sha256()
+    for file in (_CARD, _WEIGHTS, *card["files"]):
+        with (folder / file).open("rb") as stream:
+            digest.update(hashlib.file_digest(stream, "sha256").digest())
+    return Model(name, task, module, digest.hexdigest(), folder)

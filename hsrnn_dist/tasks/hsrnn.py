@@ -1,0 +1,188 @@
+"""Ranking the emotions that a document evokes."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor, nn
+
+from hsrnn_dist.config.schema import HsrnnConfig, Source
+from hsrnn_dist.corpora.catalog import under_data_root
+from hsrnn_dist.corpora.corpus import dicts
+from hsrnn_dist.corpora.selection import emotions_of, read_ranked
+from hsrnn_dist.corpora.splits import Splits
+from hsrnn_dist.errors import UserError
+from hsrnn_dist.metrics.ranking import best_threshold, ranking_metrics, standardise
+from hsrnn_dist.models.hsrnn import HSRNN
+from hsrnn_dist.models.ranking_losses import kl_loss, paper_loss, threshold_loss
+from hsrnn_dist.tasks.base import Metrics, Scores, Tokens, TrainableTask
+from hsrnn_dist.text.glove import cooccurrences, train_glove
+from hsrnn_dist.text.scripts import scripts_of_corpus
+from hsrnn_dist.text.vector_files import load_vectors
+from hsrnn_dist.text.vocabulary import UNKNOWN, Vocabulary
+from hsrnn_dist.text.words import Segmenter
+
+HEAD = "reader_emotion"
+_SENTENCE_END = -1
+_PAPER_THRESHOLD = 0.1
+
+
+@dataclass
+class HsrnnTask(TrainableTask):
+    family = "hsrnn"
+    headline = "average_precision"
+
+    config: HsrnnConfig
+    heads: dict[str, list[str]]
+    scripts: list[str]
+    segmenter: Segmenter
+    vocabulary: Vocabulary
+    from_votes: bool
+    threshold: float = _PAPER_THRESHOLD
+    omega: Tensor | None = None
+    """The emotions' correlations over the training rows. Only the loss reads it."""
+
+    @classmethod
+    def prepare(
+        cls, config: HsrnnConfig, splits: Splits, seed: int, say: Callable[[str], None]
+    ) -> tuple[Self, nn.Module]:
+        train = splits.train
+        texts = train["text"].to_pylist()
+        segmenter = Segmenter.from_config(config.words)
+        documents = [[word for sentence in segmenter.sentences(text) for word in sentence] for text in texts]
+        words = (word for document in documents for word in document)
+        vocabulary = Vocabulary.count(words, config.words.min_count, config.words.max_vocabulary)
+        if len(vocabulary) == 1:
+            raise UserError(f"no word occurs {config.words.min_count} times; lower model.words.min_count")
+        heads = {HEAD: config.labels or emotions_of(train)}
+        task = cls(
+            config, heads, scripts_of_corpus(texts), segmenter, vocabulary, train["are_votes"][0].as_py()
+        )
+        if config.threshold != "learned":
+            task.threshold = config.threshold
+        shares = standardise(np.split(task.targets(train), 2, 1)[0], 0)
+        task.omega = torch.from_numpy(shares.T @ shares).float()
+
+        model = task.build_model()
+        if config.vectors.source != "random":
+            say(f"Preparing word vectors for {len(vocabulary):,} words")
+            vectors = torch.from_numpy(task._vectors(documents, seed))
+            # Unit scale, whatever the source, is what the gates' initial weights expect.
+            model.embedding.weight.data = vectors / vectors[vectors.any(1)].square().mean().sqrt()
+        model.embedding.requires_grad_(not config.vectors.freeze)
+        return task, model
+
+    def _vectors(self, documents: list[list[str]], seed: int) -> np.ndarray:
+        settings = self.config.vectors
+        if settings.source != "glove":
+            return load_vectors(under_data_root(settings.source), self.vocabulary, settings.size)
+        ids = [np.array(self.vocabulary.ids(document), np.int32) for document in documents]
+        counts = cooccurrences(ids, len(self.vocabulary), settings.window)
+        return train_glove(counts, settings.size, settings.passes, seed)
+
+    def build_model(self) -> HSRNN:
+        config = self.config
+        sizes = len(self.vocabulary), config.vectors.size, config.hidden, len(self.heads[HEAD])
+        return HSRNN(*sizes, config.steps, config.window, config.dropout)
+
+    def encode(self, texts: Sequence[str]) -> list[Tokens]:
+        return [self._encode(text) for text in texts]
+
+    def _encode(self, text: str) -> Tokens:
+        sentences = [self.vocabulary.ids(words) for words in self.segmenter.sentences(text)]
+        if self.config.words.plain_runs:
+            sentences = [[word for sentence in sentences for word in sentence if word != UNKNOWN]]
+        limit = self.config.words.max_sentence_words
+        tokens: list[int] = []
+        for sentence in sentences:
+            for start in range(0, len(sentence), limit):
+                tokens += [*sentence[start : start + limit], _SENTENCE_END]
+        return np.array(tokens or [UNKNOWN, _SENTENCE_END], np.int32)
+
+    def collate(self, rows: Sequence[Tokens]) -> dict[str, Tensor]:
+        tokens = np.concatenate(rows).astype(np.int64)
+        ends = tokens == _SENTENCE_END
+        return {
+            "words": torch.from_numpy(tokens[~ends]),
+            "sentence_lengths": torch.from_numpy(np.diff(np.flatnonzero(ends), prepend=-1) - 1),
+            "document_lengths": torch.tensor([np.count_nonzero(row == _SENTENCE_END) for row in rows]),
+        }
+
+    def scores(self, model: nn.Module, rows: Sequence[Tokens]) -> Scores:
+        return {HEAD: self.logits(model, rows).softmax(1).numpy()}
+
+    def read(self, source: Source) -> pa.Table:
+        if not (source.votes or source.intensities):
+            source = source.model_copy(
+                update={"votes" if self.from_votes else "intensities": self.heads[HEAD]}
+            )
+        return read_ranked(source, self.heads[HEAD])
+
+    def targets(self, table: pa.Table) -> np.ndarray:
+        """Each emotion's share, then whether each is relevant."""
+        emotions = self.heads[HEAD]
+        strengths = np.array([[row.get(name, 0) for name in emotions] for row in dicts(table, "strengths")])
+        relevant = [[name in row for name in emotions] for row in table["relevant"].to_pylist()]
+        return np.hstack([strengths / strengths.sum(1, keepdims=True), relevant]).astype(np.float32)
+
+    def loss_weights(self, targets: Tensor) -> Tensor:
+        return targets.new_tensor([len(targets)])
+
+    def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+        assert self.omega is not None
+        shares, relevant = targets.chunk(2, 1)
+        arguments = logits, shares, relevant.bool(), self.omega.to(logits.device)
+        match self.config.loss:
+            case "paper":
+                losses = paper_loss(*arguments)
+            case "threshold":
+                losses = threshold_loss(*arguments, self.threshold)
+            case "kl":
+                losses = kl_loss(logits, shares)
+        return losses.sum(0, keepdim=True)
+
+    def tuned(self, scores: Scores, targets: np.ndarray) -> Self:
+        if self.config.threshold != "learned":
+            return self
+        return replace(self, threshold=best_threshold(scores[HEAD], np.split(targets, 2, 1)[1] > 0))
+
+    def measure(self, scores: Scores, targets: np.ndarray) -> Metrics:
+        shares, relevant = np.split(targets, 2, 1)
+        return {
+            HEAD: {
+                "rows": len(targets),
+                **ranking_metrics(scores[HEAD], shares, relevant > 0, self.threshold),
+            }
+        }
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, str]]:
+        words = {
+            "vocabulary": self.vocabulary.words,
+            "dictionary": self.segmenter.dictionary,
+            "stop_words": sorted(self.segmenter.stop_words),
+        }
+        settings = {
+            "config": self.config.model_dump(),
+            "threshold": self.threshold,
+            "from_votes": self.from_votes,
+        }
+        return settings, {"words.json": json.dumps(words, ensure_ascii=False)}
+
+    @classmethod
+    def restore(cls, card: dict[str, Any], read_file: Callable[[str], str]) -> Self:
+        words = json.loads(read_file("words.json"))
+        return cls(
+            HsrnnConfig(**card["config"]),
+            card["heads"],
+            card["scripts"],
+            Segmenter(tuple(words["dictionary"]), frozenset(words["stop_words"])),
+            Vocabulary(words["vocabulary"]),
+            card["from_votes"],
+            card["threshold"],
+        )

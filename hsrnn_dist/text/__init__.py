@@ -1,0 +1,1 @@
+"""Sentences, words, vocabulary, word vectors and post clean-up."""

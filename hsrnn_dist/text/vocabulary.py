@@ -1,0 +1,25 @@
+"""Words to ids."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+UNKNOWN = 0
+
+
+class Vocabulary:
+    def __init__(self, words: Sequence[str]) -> None:
+        self.words = list(words)
+        self.index = {word: position for position, word in enumerate(words)}
+
+    @classmethod
+    def count(cls, words: Iterable[str], min_count: int, max_size: int) -> Vocabulary:
+        ranked = sorted(Counter(words).items(), key=lambda item: (-item[1], item[0]))
+        return cls(["<unk>", *(word for word, count in ranked[:max_size] if count >= min_count)])
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def ids(self, words: Iterable[str]) -> list[int]:
+        return [self.index.get(word, UNKNOWN) for word in words]
