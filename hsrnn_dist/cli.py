@@ -148,10 +148,8 @@ def evaluate(
         return _print_json(report)
     print(printable(f"{corpus}, {report['split']}: {report['rows']:,} rows"))
     _print_left_out(report["left_out"])
-    if report["rows_in_other_scripts"]:
-        print(
-            f"  {report['rows_in_other_scripts']:,} are scored here, but get null in labelling: not in the model's script"
-        )
+    if foreign := report["rows_in_other_scripts"]:
+        print(f"  {foreign:,} are in a script that the model does not read, and are scored all the same")
     groups = [
         ("all", report["metrics"]),
         *((f"{by}={name}", part) for name, part in report.get("groups", {}).items()),

@@ -46,14 +46,18 @@ def progress(title: str) -> Iterator[Callable[[float, str], None]]:
         disable=not _errors.is_terminal,
     ) as bar:
         task = bar.add_task("", total=1)
-        started = logged = time.monotonic()
+        # Timed from the first update, so that start-up does not count towards the time left.
+        first: tuple[float, float] | None = None
+        logged = time.monotonic()
 
         def update(done: float, detail: str) -> None:
-            nonlocal logged
+            nonlocal first, logged
             bar.update(task, completed=done, description=detail)
-            if bar.disable and done and time.monotonic() - logged > _LOG_SECONDS:
-                logged = time.monotonic()
-                left = timedelta(seconds=round((logged - started) * (1 - done) / done))
+            now = time.monotonic()
+            started, done_at_start = first = first or (now, done)
+            if bar.disable and done > done_at_start and now - max(logged, started) > _LOG_SECONDS:
+                logged = now
+                left = timedelta(seconds=round((now - started) * (1 - done) / (done - done_at_start)))
                 say(f"{title} {done:.0%}, {detail}, about {left} left")
 
         yield update

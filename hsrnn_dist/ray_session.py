@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import ray
 import ray.data
@@ -33,12 +34,28 @@ def ray_session() -> Iterator[None]:
             ray.shutdown()
 
 
+@contextmanager
+def muted_stderr() -> Iterator[None]:
+    """For Ray's C++ core, which Python's logging does not reach. Its log file still gets every line."""
+    saved = os.dup(2)
+    with Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+
+
 @dataclass(frozen=True)
 class Pool:
     workers: int
     cpus: int
     """For each worker."""
     use_gpu: bool
+
+    def __str__(self) -> str:
+        return f"{self.workers} worker(s) with {'a GPU' if self.use_gpu else f'{self.cpus} core(s)'} each"
 
 
 def size_pool(workers: int | None, device: str, cpus: int | None, *, most: int, per_core: bool) -> Pool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import posixpath
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -86,8 +86,8 @@ class Location:
         return self.fs.open_output_stream(self.path, compression=None)
 
     @contextmanager
-    def write_whole(self, scratch: Location) -> Iterator[pa.NativeFile]:
-        """Write under `scratch`, then rename, so that no reader sees half a file."""
+    def write_whole(self, scratch: Location, guard: Callable[[], None]) -> Iterator[pa.NativeFile]:
+        """Write under `scratch`, then rename, so that no reader sees half a file. `guard` may forbid it."""
         draft = scratch / uuid.uuid4().hex
         with draft.open_write() as stream:
             yield stream
@@ -95,6 +95,7 @@ class Location:
             # Without this, a power cut can leave the new name on an empty file.
             with Path(draft.path).open("rb") as written:
                 os.fsync(written.fileno())
+        guard()
         draft.move(self)
 
     def _make_parent(self) -> None:

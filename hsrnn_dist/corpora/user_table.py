@@ -37,13 +37,14 @@ def _row(identifier: str, record: Record, source: Source, label_columns: dict[st
     def cell(column: str) -> str:
         return (record.get(column_key(column)) or "").strip()
 
+    text_key = column_key(source.text_column)
     split = cell("split").casefold()
     if split and split not in _SPLIT_NAMES:
         raise UserError(f"unknown split '{split}'; use {', '.join(SPLITS)}")
     values = {head: cell(column) for head, column in label_columns.items()}
     return Row(
         id=record.get("id") or identifier,
-        text=record.pop(column_key(source.text_column)) or "",
+        text=record[text_key] or "",
         split=_SPLIT_NAMES.get(split),
         labels={
             head: source.label_map.get(head, {}).get(value, value) for head, value in values.items() if value
@@ -53,7 +54,7 @@ def _row(identifier: str, record: Record, source: Source, label_columns: dict[st
             for name in source.votes or source.intensities
         },
         are_votes=bool(source.votes),
-        columns=record,
+        columns={key: value for key, value in record.items() if key != text_key},
     )
 
 

@@ -92,7 +92,7 @@ class BertMtlTask(ClassifierTask, TrainableTask):
         return logits.split([len(labels) for labels in self.heads.values()], 1)
 
     def scores(self, model: nn.Module, rows: Sequence[Tokens]) -> Scores:
-        """Abuse anywhere makes a text abusive, so the hate heads take its worst window. Others take the mean."""
+        """Abuse anywhere counts, so the hate heads take a text's worst window. Others take the mean."""
         windows = self.windows(model, rows)
         logits = dict(zip(self.heads, self._by_head(windows.logits), strict=True))
         scores = {head: values.softmax(1).numpy() for head, values in logits.items()}

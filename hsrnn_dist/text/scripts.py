@@ -8,9 +8,22 @@ import regex
 
 from hsrnn_dist.text.posts import prose_of
 
-_SPACED = (
-    "Latin Cyrillic Greek Arabic Hebrew Hangul Devanagari Bengali Gujarati Gurmukhi Tamil Telugu Kannada Malayalam"
-).split()
+_SPACED = [
+    "Latin",
+    "Cyrillic",
+    "Greek",
+    "Arabic",
+    "Hebrew",
+    "Hangul",
+    "Devanagari",
+    "Bengali",
+    "Gujarati",
+    "Gurmukhi",
+    "Tamil",
+    "Telugu",
+    "Kannada",
+    "Malayalam",
+]
 SCRIPTS = ["Han", "Japanese", "Thai", *_SPACED, "other"]
 
 _RUN = regex.compile(

@@ -12,7 +12,7 @@ from itertools import count, islice
 import numpy as np
 
 
-def deal(lengths: Sequence[int], seed: int) -> np.ndarray:
+def deal(lengths: np.ndarray, seed: int) -> np.ndarray:
     """Each row's seat. Seat s is in lane s % batch_size."""
     # Ties are broken at random, or a file sorted by label would give batches of one label.
     order = np.lexsort((np.random.default_rng(seed).random(len(lengths)), lengths))

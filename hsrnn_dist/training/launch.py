@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import ray
 import ray.data
 import ray.train
@@ -20,9 +19,9 @@ from torch import nn
 from hsrnn_dist.corpora.splits import Splits
 from hsrnn_dist.errors import UserError
 from hsrnn_dist.ray_session import Pool
-from hsrnn_dist.tasks.base import TrainableTask
-from hsrnn_dist.training.lanes import deal, worker_of
-from hsrnn_dist.training.loop import VALIDATION_STREAM, EpochDone, Plan, Shard, StepDone, train_worker
+from hsrnn_dist.training.loop import EpochDone, StepDone, train_worker
+from hsrnn_dist.training.plan import Plan
+from hsrnn_dist.training.shards import Shard, encode_rows, seated_rows
 
 _BLOCK_ROWS = 2048
 
@@ -71,18 +70,7 @@ def launch(plan: Plan, model: nn.Module, splits: Splits, pool: Pool) -> Iterator
 
 
 def _shards(plan: Plan, splits: Splits, workers: int) -> list[Any]:
-    parts = []
-    for stream, table in [(VALIDATION_STREAM, splits.validation), *enumerate(splits.streams)]:
-        seats = deal(pc.utf8_length(table["text"]).to_numpy(), plan.config.seed)
-        columns = {
-            "text": table["text"],
-            "targets": pa.array(list(plan.task.targets(table)), pa.list_(pa.float32())),
-            "stream": np.full(len(seats), stream),
-            "seat": seats,
-            "worker": worker_of(seats, plan.schedule.batch_size, workers),
-        }
-        parts.append(pa.table(columns))
-    rows = pa.concat_tables(parts).sort_by("worker")
+    rows = seated_rows(plan, splits, workers)
     blocks = [
         rows.take(np.arange(start, min(start + _BLOCK_ROWS, len(rows))))
         for start in range(0, len(rows), _BLOCK_ROWS)
@@ -90,16 +78,11 @@ def _shards(plan: Plan, splits: Splits, workers: int) -> list[Any]:
     dataset = ray.data.from_arrow(blocks)
     dataset.context.execution_options.preserve_order = True
     encoded = dataset.map_batches(
-        _encode, fn_args=[plan.task], batch_format="pyarrow", batch_size=None
+        encode_rows, fn_args=[plan.task], batch_format="pyarrow", batch_size=None
     ).materialize()
     if workers == 1:
         return [encoded]
     return encoded.split_at_indices(np.searchsorted(rows["worker"].to_numpy(), range(1, workers)).tolist())
-
-
-def _encode(block: pa.Table, task: TrainableTask) -> pa.Table:
-    tokens = pa.array(task.encode(block["text"].to_pylist()), pa.list_(pa.int32()))
-    return block.drop_columns("text").append_column("tokens", tokens)
 
 
 def _worker(arguments: dict[str, Any]) -> None:
@@ -110,13 +93,7 @@ def _worker(arguments: dict[str, Any]) -> None:
     blocks = list(
         ray.train.get_dataset_shard(str(rank)).iter_batches(batch_size=None, batch_format="pyarrow")
     )
-    rows = pa.concat_tables(blocks)
-    shard = Shard(
-        tokens=list(rows["tokens"].to_numpy()),
-        targets=np.stack(rows["targets"].to_numpy()),
-        streams=rows["stream"].to_numpy(),
-        seats=rows["seat"].to_numpy(),
-    )
+    shard = Shard.of(pa.concat_tables(blocks))
     report = arguments["events"].put if rank == 0 else lambda _: None
     try:
         train_worker(plan, model, shard, ray.train.torch.get_device(), report)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -12,36 +12,14 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
-from hsrnn_dist.config.schema import Config, TrainConfig
+from hsrnn_dist.config.schema import TrainConfig
 from hsrnn_dist.errors import UserError
 from hsrnn_dist.hardware import DTYPES
-from hsrnn_dist.tasks.base import Metrics, Scores, Tokens, TrainableTask, to_device
+from hsrnn_dist.tasks.base import Metrics, Scores, TrainableTask, to_device
 from hsrnn_dist.tasks.predictor import cast_for_scoring
 from hsrnn_dist.training.engine import agreed_precision, full_weights, start_engine
-from hsrnn_dist.training.lanes import Schedule
-
-VALIDATION_STREAM = -1
-
-
-@dataclass(frozen=True)
-class Shard:
-    """One worker's rows."""
-
-    tokens: Sequence[Tokens]
-    targets: np.ndarray
-    streams: np.ndarray
-    seats: np.ndarray
-
-
-@dataclass(frozen=True)
-class Plan:
-    """What all workers share."""
-
-    config: Config
-    task: TrainableTask
-    schedule: Schedule
-    judged_heads: Sequence[str]
-    """The heads whose validation scores choose the best epoch."""
+from hsrnn_dist.training.plan import Plan
+from hsrnn_dist.training.shards import VALIDATION_STREAM, Shard
 
 
 @dataclass(frozen=True)
@@ -146,10 +124,8 @@ def _step(engine: Any, plan: Plan, shard: Shard, rows: list[int], lr: float, dev
 
 def _validation_scores(task: TrainableTask, scorer: nn.Module, shard: Shard) -> tuple[Scores, np.ndarray]:
     """Every worker's validation scores and targets."""
-    rows = np.flatnonzero(shard.streams == VALIDATION_STREAM)
-    own = (
-        (task.scores(scorer, [shard.tokens[row] for row in rows]), shard.targets[rows]) if len(rows) else None
-    )
+    rows = np.flatnonzero(shard.streams == VALIDATION_STREAM).tolist()
+    own = (task.scores(scorer, [shard.tokens[row] for row in rows]), shard.targets[rows]) if rows else None
     gathered: list[Any] = [None] * dist.get_world_size()
     dist.all_gather_object(gathered, own)
     scores, targets = zip(*filter(None, gathered), strict=True)

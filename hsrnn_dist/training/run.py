@@ -11,17 +11,16 @@ from tensorboardX import SummaryWriter
 from hsrnn_dist.config.loading import dump_config
 from hsrnn_dist.config.schema import Config
 from hsrnn_dist.console import progress, say
-from hsrnn_dist.corpora.corpus import dicts
 from hsrnn_dist.corpora.selection import load_splits
 from hsrnn_dist.corpora.splits import Splits
 from hsrnn_dist.errors import UserError
 from hsrnn_dist.ray_session import Pool, ray_session, size_pool
 from hsrnn_dist.tasks.base import Metrics, TrainableTask
-from hsrnn_dist.tasks.folder import FAMILIES, save_model
+from hsrnn_dist.tasks.folder import save_model
 from hsrnn_dist.tasks.predictor import Predictor, score_texts
-from hsrnn_dist.training.lanes import Schedule
 from hsrnn_dist.training.launch import launch
-from hsrnn_dist.training.loop import Plan, StepDone
+from hsrnn_dist.training.loop import StepDone
+from hsrnn_dist.training.plan import Plan, make_plan
 from hsrnn_dist.training.run_folder import check_output, new_run
 
 
@@ -34,22 +33,13 @@ def train(config: Config, output: str | Path, overwrite: bool = False) -> dict[s
     for reason, count in splits.left_out.items():
         say(f"  {count:,} left out: {reason}")
 
-    torch.manual_seed(config.seed)
-    task, model = FAMILIES[config.model.family].prepare(config.model, splits, config.seed, say)
-    settings = config.train
-    schedule = Schedule(
-        [len(stream) for stream in splits.streams], settings.batch_size, settings.length_groups, config.seed
-    )
-    plan = Plan(config, task, schedule, _judged_heads(task, splits))
-
+    plan, model = make_plan(config, splits, say)
+    task = plan.task
     with new_run(output, overwrite) as folder:
         (folder / "config.yaml").write_text(dump_config(config), "utf-8")
         with ray_session():
             pool = _pool(config, sizes["train"])
-            device = "GPU" if pool.use_gpu else f"{pool.cpus}-core CPU"
-            say(
-                f"Training {task.family} on {pool.workers} {device} worker(s), ZeRO {config.deepspeed.zero_stage}"
-            )
+            say(f"Training {task.family} on {pool}, ZeRO {config.deepspeed.zero_stage}")
             metrics = _follow(plan, model, splits, pool, folder)
         metrics |= {"workers": pool.workers, "rows": sizes, "left_out": splits.left_out}
         if config.data.score_test and sizes["test"]:
@@ -60,19 +50,6 @@ def train(config: Config, output: str | Path, overwrite: bool = False) -> dict[s
         (folder / "metrics.json").write_text(json.dumps(metrics, indent=2, ensure_ascii=False), "utf-8")
     say(f"Saved epoch {metrics['best_epoch']} to {Path(output) / 'model'}")
     return metrics
-
-
-def _judged_heads(task: TrainableTask, splits: Splits) -> list[str]:
-    """The heads that the main corpora label in both training and validation. A ranker has just one."""
-    if len(task.heads) == 1:
-        return list(task.heads)
-    trained, validated = (
-        {head for row in dicts(table, "labels") for head in row}
-        for table in (splits.streams[0], splits.validation)
-    )
-    if not trained & validated:
-        raise UserError("no validation row has a label for a head that data.train trains")
-    return sorted(trained & validated)
 
 
 def _pool(config: Config, rows: int) -> Pool:

@@ -66,7 +66,7 @@ def _array(stream: TextIO) -> Iterator[object]:
 
 def _records(values: Iterable[object], request: Request) -> Iterator[Record | BadRow]:
     """Objects may leave keys out, so a column is missing only if no object in the file has it."""
-    columns: Record = {}
+    columns: dict[str, object] = {}
     text_key = column_key(request.text_column)
     empty = True
     for value in values:

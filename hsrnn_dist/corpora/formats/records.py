@@ -4,7 +4,7 @@ import io
 import json
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import BinaryIO, TextIO
@@ -21,7 +21,7 @@ _DETECTION_BYTES = 1 << 20
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252"]
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
-Record = dict[str, str | None]
+Record = Mapping[str, str | None]
 """Cells exactly as typed, by `column_key`."""
 
 

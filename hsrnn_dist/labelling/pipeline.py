@@ -1,0 +1,148 @@
+"""The Ray Data job: read tasks feed scoring actors. Neither writes anything, so Ray may retry them freely."""
+
+import hashlib
+import pickle
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import pyarrow as pa
+import ray
+import ray.data
+import torch
+
+from hsrnn_dist.errors import UserError
+from hsrnn_dist.labelling.pieces import Piece, Work, read_parcels
+from hsrnn_dist.labelling.settings import Settings
+from hsrnn_dist.ray_session import Pool, muted_stderr
+from hsrnn_dist.tasks.predictor import Predictor
+
+_PARCEL_ROWS = {False: 512, True: 8192}
+"""By whether the workers have GPUs."""
+_TASK_BYTES, _TASK_FILES = 16 << 20, 500
+_REMEMBERED_TEXTS = 50_000
+
+
+def label_pieces(
+    works: Sequence[Work], predictor: Predictor, settings: Settings, pool: Pool
+) -> Iterator[Piece]:
+    """Labelled pieces, in any order."""
+    tasks = [_pack(group) for group in _read_tasks(works)]
+    dataset = ray.data.from_arrow(tasks)
+    dataset.context.max_consecutive_actor_init_deaths = 2 * pool.workers + 1
+    # One parcel a block, and few in flight, so that memory does not grow with the input.
+    dataset.context.target_max_block_size = 1
+    limits = dataset.context.execution_options.resource_limits
+    dataset.context.execution_options.resource_limits = limits.copy(
+        object_store_memory=pool.workers * (32 << 20)
+    )
+    # Local files are read on the node that listed them, so the cluster needs no shared disk.
+    here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+    dataset = dataset.map_batches(
+        _read,
+        fn_args=[settings, _PARCEL_ROWS[pool.use_gpu]],
+        batch_size=None,
+        batch_format="pyarrow",
+        compute=ray.data.TaskPoolStrategy(size=-(-pool.workers // 4)),
+        num_cpus=0,  # The actors hold every core.
+        label_selector=here if any(work.file.is_local for work in works) else None,
+    ).map_batches(
+        _ScoringActor,
+        fn_constructor_args=[[ray.put(predictor)], settings.precision, pool],
+        batch_size=None,
+        batch_format="pyarrow",
+        compute=ray.data.ActorPoolStrategy(size=pool.workers, max_tasks_in_flight_per_actor=2),
+        num_cpus=pool.cpus,
+        num_gpus=int(pool.use_gpu),
+    )
+    blocks = iter(dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0))
+    # Ray's core prints a false alarm about Ray Data's own actors as they start (ray#53727).
+    with muted_stderr():
+        first = next(blocks)
+    for block in chain([first], blocks):
+        for parcel in _unpack(block):
+            if isinstance(parcel, UserError):
+                raise parcel
+            yield from parcel
+
+
+class Scorer:
+    """Adds the label columns to pieces. A text that it has seen lately is not scored again."""
+
+    def __init__(self, predictor: Predictor) -> None:
+        self.predictor = predictor
+        self.remembered: OrderedDict[bytes, dict[str, Any]] = OrderedDict()
+
+    def label(self, parcel: list[Piece]) -> list[Piece]:
+        texts = [text for piece in parcel for text in piece.rows["text"].to_pylist()]
+        keys = {
+            text: hashlib.blake2b(text.encode(), digest_size=16).digest()
+            for text in texts
+            if text is not None
+        }
+        new = [text for text, key in keys.items() if key not in self.remembered]
+        self.remembered.update(
+            zip((keys[text] for text in new), self.predictor.table(new).to_pylist(), strict=True)
+        )
+        labels = pa.Table.from_pylist(
+            [self.remembered[keys[text]] if text in keys else {} for text in texts], self.predictor.schema
+        )
+        labels = labels.append_column("model_id", pa.repeat(self.predictor.model_id, len(labels)))
+        for key in keys.values():
+            self.remembered.move_to_end(key)
+        while len(self.remembered) > _REMEMBERED_TEXTS:
+            self.remembered.popitem(last=False)
+
+        labelled, start = [], 0
+        for piece in parcel:
+            # Taken, not sliced: a pickled slice carries its whole table.
+            own = labels.take(pa.arange(start, start + len(piece.rows)))
+            rows = pa.table(
+                [*piece.rows.columns, *own.columns], [*piece.rows.column_names, *own.column_names]
+            )
+            labelled.append(replace(piece, rows=rows))
+            start += len(own)
+        return labelled
+
+
+class _ScoringActor:
+    def __init__(self, predictor: list[Any], precision: str, pool: Pool) -> None:
+        torch.set_num_threads(pool.cpus)
+        self.scorer = Scorer(
+            ray.get(predictor[0]).place(torch.device("cuda" if pool.use_gpu else "cpu"), precision)
+        )
+
+    def __call__(self, block: pa.Table) -> pa.Table:
+        try:
+            return _pack([piece for parcel in _unpack(block) for piece in self.scorer.label(parcel)])
+        except UserError as error:
+            return _pack(error)
+
+
+def _read(block: pa.Table, settings: Settings, size: int) -> Iterator[pa.Table]:
+    for works in _unpack(block):
+        yield from map(_pack, read_parcels(works, settings, size))
+
+
+def _read_tasks(works: Sequence[Work]) -> Iterator[list[Work]]:
+    group: list[Work] = []
+    size = 0
+    for work in works:
+        group.append(work)
+        size += work.size
+        if size >= _TASK_BYTES or len(group) == _TASK_FILES:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
+def _pack(content: Any) -> pa.Table:
+    """One Ray Data row, which Ray can neither split nor reorder inside."""
+    return pa.table({"content": pa.array([pickle.dumps(content)], pa.large_binary())})
+
+
+def _unpack(block: pa.Table) -> Iterator[Any]:
+    return map(pickle.loads, block["content"].to_pylist())
