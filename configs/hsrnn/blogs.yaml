@@ -4,6 +4,8 @@ data:
   folds: 10
 model:
   family: hsrnn
-  hidden: 128
-  steps: 3
-train: {epochs: 6, lr: 2.0e-3, batch_size: 16, clip: 5}
+  hidden: 64
+  steps: 2
+  dropout: 0.5
+  vectors: {window: 50}
+train: {epochs: 10, lr: 2.0e-3, batch_size: 16, clip: 5, length_groups: 1, patience: 5}

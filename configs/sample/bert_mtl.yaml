@@ -5,4 +5,5 @@ data:
 model:
   family: bert_mtl
   encoder: scratch
-train: {epochs: 15, lr: 3.0e-3, batch_size: 16, patience: 15}
+  scratch: {layers: 1}
+train: {epochs: 25, lr: 3.0e-3, batch_size: 16, patience: 25}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 import yaml
 from omegaconf import DictConfig, OmegaConf
@@ -26,9 +26,12 @@ def load_config(path: str | Path, overrides: Sequence[str] = ()) -> Config:
         if not isinstance(tree, DictConfig):
             raise UserError(f"{path} must hold a mapping of settings")
         for override in overrides:
-            if "=" not in override:
+            key, equals, value = override.partition("=")
+            if not equals:
                 raise UserError(f"the override '{override}' is not of the form key=value")
-            tree.merge_with_dotlist([override])
+            # Replaced, not merged, or an override could never remove a head.
+            parsed = OmegaConf.to_container(OmegaConf.from_dotlist([f"value={value}"]))
+            OmegaConf.update(tree, key, cast(dict, parsed)["value"], merge=False)
         settings = OmegaConf.to_container(tree, resolve=True)
     except yaml.YAMLError as error:
         raise UserError(f"{path} or an override is not valid YAML: {error}") from error

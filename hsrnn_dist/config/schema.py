@@ -96,6 +96,7 @@ class VectorsConfig(Section):
     size: PositiveInt = 100
     freeze: bool = False
     window: PositiveInt = 15
+    """GloVe counts words this far apart as co-occurring."""
     passes: PositiveInt = 60
 
 

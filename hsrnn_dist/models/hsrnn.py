@@ -5,6 +5,10 @@ from torch import Tensor, nn
 from hsrnn_dist.models.segments import OutputLayer, Segments
 from hsrnn_dist.models.slstm import SLSTM
 
+GAIN = 8
+"""A level's output is a mean of gated states, far below unit scale, and without a gain little reaches the
+output layer. This only rescales the weights that read it: the model is still the paper's."""
+
 
 class Level(nn.Module):
     """Equations 21-24, and again 25-28: a sequence of vectors in, one vector out."""
@@ -43,5 +47,5 @@ class HSRNN(nn.Module):
     def forward(self, words: Tensor, sentence_lengths: Tensor, document_lengths: Tensor) -> Tensor:
         """words [words], words a sentence [sentences], sentences a document [documents] → logits"""
         sentences = self.sentence(self.dropout(self.embedding(words)), sentence_lengths)
-        documents = self.document(self.dropout(sentences), document_lengths)
-        return self.output(self.dropout(documents))
+        documents = self.document(self.dropout(GAIN * sentences), document_lengths)
+        return self.output(self.dropout(GAIN * documents))

@@ -73,8 +73,10 @@ class HsrnnTask(TrainableTask):
         if config.vectors.source != "random":
             say(f"Preparing word vectors for {len(vocabulary):,} words")
             vectors = torch.from_numpy(task._vectors(documents, seed))
-            # Unit scale, whatever the source, is what the gates' initial weights expect.
-            model.embedding.weight.data = vectors / vectors[vectors.any(1)].square().mean().sqrt()
+            # Centred and at unit scale, whatever the source, as the gates' initial weights expect.
+            known = vectors.any(1)
+            vectors[known] -= vectors[known].mean(0)
+            model.embedding.weight.data = vectors / vectors[known].square().mean().sqrt().clamp(min=1e-6)
         model.embedding.requires_grad_(not config.vectors.freeze)
         return task, model
 

@@ -9,6 +9,7 @@ import torch.distributed as dist
 from torch import Tensor, nn
 
 from hsrnn_dist.config.schema import Config
+from hsrnn_dist.errors import UserError
 from hsrnn_dist.hardware import resolve_precision
 
 
@@ -47,6 +48,8 @@ def start_engine(model: nn.Module, config: Config, precision: str, device: torch
     import deepspeed
 
     deepspeed.utils.logger.setLevel(logging.ERROR)
+    if precision == "fp16" and not deepspeed.get_accelerator().is_fp16_supported():
+        raise UserError("DeepSpeed cannot train in fp16 on this hardware; set deepspeed.precision=auto")
     # Marks the shared-memory op as unavailable. It serves inference only, and takes 37 s to compile.
     deepspeed.ops.__compatible_ops__ = {}
     trainable = [parameter for parameter in model.to(device).parameters() if parameter.requires_grad]

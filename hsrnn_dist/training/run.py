@@ -100,6 +100,6 @@ def _follow(plan: Plan, model: torch.nn.Module, splits: Splits, pool: Pool, fold
 
 
 def _headlines(task: TrainableTask, metrics: Metrics) -> str:
-    return f"{task.headline} " + ", ".join(
+    return f"{task.headline}: " + ", ".join(
         f"{head} {figures[task.headline]:.3f}" for head, figures in metrics.items()
     )

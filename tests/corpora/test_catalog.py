@@ -37,7 +37,9 @@ FILES = {
     "goemotions/test.tsv": "d\t0\tz\n",
     "hasoc2019/english_2019_1.tsv": "text_id\ttext\ttask_1\ttask_2\nt1\ta\tHOF\tPRFN\n",
     "hasoc2019/english_2019_2.tsv": "text_id\ttext\ttask_1\ttask_2\nt2\tb\tNOT\tNONE\n",
-    "hasoc2021/en_Hasoc2021_train.csv": ",_id,text,task_1,task_2\n0,p,a,HOF,PRFN\n1,q,b,NOT,NONE\n2,r,c,NOT,NONE\n",
+    "hasoc2021/en_Hasoc2021_train.csv": (
+        ",_id,text,task_1,task_2\n0,p,a,HOF,PRFN\n1,q,b,NOT,NONE\n2,r,c,NOT,NONE\n"
+    ),
     "hasoc2021/en_Hasoc2021_test_task1.csv": "_id,text\nx,d\ny,e\n",
     "hasoc2021/1A_English_actual_labels.csv": "id,label\ny,NOT\nx,HOF\n",
     "hasoc2021/1B_English_actual_labels.csv": "id,label\ny,NONE\nx,PRFN\n",

@@ -2,7 +2,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hsrnn_dist.models.hsrnn import HSRNN
+from hsrnn_dist.models.hsrnn import GAIN, HSRNN
 
 HIDDEN = 4
 documents = st.lists(st.lists(st.integers(0, 9), min_size=1, max_size=5), min_size=1, max_size=3)
@@ -14,6 +14,8 @@ def make_model(steps, window):
     model = HSRNN(10, 3, HIDDEN, 5, steps, window, dropout=0).double()
     for parameter in model.parameters():
         torch.nn.init.normal_(parameter, std=0.7)
+    model.document.encoder.U.data /= GAIN
+    model.output.weight.data /= GAIN
     return model
 
 
@@ -63,7 +65,8 @@ def plain_level(level, xs):
 
 def plain_hsrnn(model, document):
     sentences = [plain_level(model.sentence, [model.embedding.weight[word] for word in s]) for s in document]
-    return model.output.weight @ plain_level(model.document, sentences) + model.output.bias
+    whole = plain_level(model.document, [GAIN * sentence for sentence in sentences])
+    return GAIN * model.output.weight @ whole + model.output.bias
 
 
 @given(batches, st.integers(1, 4), st.integers(1, 2))

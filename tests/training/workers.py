@@ -34,6 +34,12 @@ def _work(rank, workers, configs, folder, backend):
     if backend == "nccl":
         torch.cuda.set_device(device)
     dist.init_process_group(backend, f"file://{folder}/store", rank=rank, world_size=workers)
+    if backend == "gloo":
+        os.environ["DS_ACCELERATOR"] = "cpu"
+        import deepspeed
+
+        # Few CPUs have fp16 instructions. Torch emulates them, which is enough to test loss scaling.
+        deepspeed.get_accelerator().is_fp16_supported = lambda: True
     results = {}
     for name, config in configs.items():
         events = []

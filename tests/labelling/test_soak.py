@@ -1,0 +1,76 @@
+"""Real processes, really killed. SOAK_KILLS=30 makes it the full soak, and SOAK_SEED varies it."""
+
+import os
+import random
+import signal
+import subprocess
+import sys
+
+import pytest
+import ray
+
+from hsrnn_dist.labelling import lock
+from tests.labelling.folders import assert_readable_without_repeats, contents, night, put
+from tests.labelling.victim import FAULTS, LEASE_SECONDS
+from tests.support import RANKER, ROOT
+
+KILLS = int(os.environ.get("SOAK_KILLS", len(FAULTS)))
+SEED = int(os.environ.get("SOAK_SEED", 0))
+
+
+@pytest.fixture(autouse=True)
+def short_lease(cluster, monkeypatch):
+    monkeypatch.setattr(lock, "LEASE_SECONDS", LEASE_SECONDS)
+
+
+def arguments(base, output, workers):
+    options = ["--precision", "fp32", "--device", "cpu", "--workers", str(workers)]
+    return [f"{base}/in", "--model", RANKER, "--output", f"{base}/{output}", *options]
+
+
+def start_victim(fault, moment, command):
+    environment = {**os.environ, "RAY_ADDRESS": ray.get_runtime_context().gcs_address}
+    program = [sys.executable, "-m", "tests.labelling.victim", fault, str(moment), *command]
+    return subprocess.Popen(
+        program, cwd=ROOT, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    )
+
+
+@pytest.mark.parametrize("storage", ["local", "s3"])
+def test_kills_change_nothing(hsrnn, tmp_path, s3, storage):
+    base, chance = f"{s3}/soak" if storage == "s3" else tmp_path, random.Random(f"{SEED} {storage}")
+    for number, rows in enumerate([40, 6000, 5, 700, 40, 3000, 1]):
+        put(f"{base}/in/{number}.csv", night(rows, 10_000 * number))
+    assert hsrnn("label", *arguments(base, "calm", 1))[0] == 0
+    expected = contents(f"{base}/calm")
+    assert sum(map(len, expected)) == 9786
+
+    for kill in range(KILLS):
+        fault = FAULTS[kill % len(FAULTS)]
+        victim = start_victim(fault, chance.randrange(12), arguments(base, kill, chance.choice([1, 2])))
+        output, errors = victim.communicate(timeout=300)
+        if fault == "actor":
+            assert (victim.returncode, "killed an actor" in output) == (0, True), errors
+        else:
+            assert victim.returncode == -signal.SIGKILL, errors
+            assert_readable_without_repeats(f"{base}/{kill}")
+            assert hsrnn("label", *arguments(base, kill, chance.choice([1, 2])))[0] == 0
+        assert contents(f"{base}/{kill}") == expected, f"kill {kill}: {fault}"
+
+
+def test_a_slow_first_attempt_cannot_undo_its_retry(hsrnn, s3):
+    """On S3 a stalled job loses its lock. It wakes at its commit, after a retry has labelled a newer file."""
+    base = f"{s3}/slow"
+    put(f"{base}/in/a.csv", night(30))
+    slow = start_victim("stall", 0, arguments(base, "out", 1))
+    try:
+        assert slow.stdout.readline() == "stalled\n"
+        put(f"{base}/in/a.csv", night(20, 500))
+        assert hsrnn("label", *arguments(base, "out", 1))[0] == 0
+        retried = contents(f"{base}/out")
+        slow.send_signal(signal.SIGCONT)
+        slow.communicate(timeout=120)
+    finally:
+        slow.kill()
+    assert slow.returncode > 0
+    assert contents(f"{base}/out") == retried and retried[0][0]["id"] == "000500"
