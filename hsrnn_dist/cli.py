@@ -1,5 +1,6 @@
 """The `hsrnn` command. Heavy imports sit inside the commands, so that --help is instant."""
 
+import io
 import json
 import sys
 from collections.abc import Sequence
@@ -226,13 +227,17 @@ def _print_left_out(counts: dict[str, int]) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8, whatever the locale.
     try:
         sys.exit(app(arguments or ["--help"], prog_name="hsrnn", standalone_mode=False))
-    except (UserError, PermissionError, NotADirectoryError) as error:
-        message = str(error)
+    except (UserError, PermissionError, NotADirectoryError, FileExistsError) as error:
+        status, message = 2, str(error)
     except typer.TyperException as error:
-        message = error.format_message()
+        status, message = 2, error.format_message()
+    except OSError as error:  # A full disk or an unreachable server.
+        status, message = 1, str(error)
     except typer.Abort:
         sys.exit(130)
     print("error:", " ".join(printable(message).split()), file=sys.stderr)
-    sys.exit(2)
+    sys.exit(status)

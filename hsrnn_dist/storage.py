@@ -48,6 +48,10 @@ class Location:
     def name(self) -> str:
         return posixpath.basename(self.path)
 
+    @property
+    def bucket(self) -> Location:
+        return Location(self.fs, self.path.split("/")[0])
+
     def __str__(self) -> str:
         return self.path if self.is_local else f"s3://{self.path}"
 
@@ -62,7 +66,7 @@ class Location:
 
     def entries(self, recursive: bool = False) -> list[pafs.FileInfo]:
         selector = pafs.FileSelector(self.path, recursive=recursive, allow_not_found=True)
-        return sorted(self.fs.get_file_info(selector), key=lambda info: info.path)
+        return sorted(self.fs.get_file_info(selector), key=path_of)
 
     def read(self) -> bytes:
         with self.fs.open_input_stream(self.path, compression=None) as stream:
@@ -101,6 +105,14 @@ class Location:
     def _make_parent(self) -> None:
         if self.is_local:
             Path(self.path).parent.mkdir(parents=True, exist_ok=True)
+
+
+def path_of(info: pafs.FileInfo) -> str:
+    """One name in a legacy encoding, as unzipping leaves them, must not stop a whole listing."""
+    try:
+        return info.path
+    except UnicodeDecodeError as error:
+        return error.object.decode(errors="replace")
 
 
 def refuse_job_folder(address: str | Path) -> None:

@@ -1,7 +1,6 @@
-# Hate speech and its type from HASOC 2021. Add data.auxiliary=[tec,hs_emo] for an emotion head.
+# Hate speech and its type from HASOC 2021, and emotion from the tweets of it that HS-EMO labels.
 data:
-  train: hasoc2021
-  validation_avoids: hs_emo
+  train: [hasoc2021, hs_emo]
 model:
   family: bert_mtl
   encoder: google-bert/bert-base-uncased

@@ -149,12 +149,11 @@ class BertMtlConfig(Section):
         for head, labels in self.heads.items():
             if len({label.casefold() for label in labels}) < max(2, len(labels)):
                 raise ValueError(f"head '{head}' needs two or more distinct labels")
-        if {"hate", "hate_type"} <= self.heads.keys():
-            if len(self.heads["hate"]) != 2:
-                raise ValueError("beside hate_type, the hate head must have two labels")
-            for head in ("hate", "hate_type"):
-                if self.harmless.get(head) not in self.heads[head]:
-                    raise ValueError(f"set model.harmless.{head} to one of {', '.join(self.heads[head])}")
+            judges_abuse = head in ("hate", "hate_type", *self.harmless)
+            if judges_abuse and self.harmless.get(head) not in labels:
+                raise ValueError(f"set model.harmless.{head} to the harmless one of {', '.join(labels)}")
+        if "hate_type" in self.heads and len(self.heads.get("hate", ())) > 2:
+            raise ValueError("beside hate_type, the hate head must have two labels")
         return self
 
 
@@ -187,7 +186,8 @@ class ClusterConfig(Section):
 
 
 class DeepSpeedConfig(Section):
-    zero_stage: Annotated[int, Field(ge=0, le=3)] = 1
+    zero_stage: Annotated[int, Field(ge=0, le=3)] = 0
+    """0 is fastest while the model and its optimizer state fit on one worker."""
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
     offload: Literal["none", "optimizer", "all"] = "none"
     """What GPU workers keep in CPU memory: the optimizer state, or the parameters too."""

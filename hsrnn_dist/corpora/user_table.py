@@ -18,10 +18,10 @@ def read_table(source: Source, heads: Iterable[str] = ()) -> Iterator[Row]:
     label_columns = source.labels or {head: head for head in heads}
     required = (*source.labels.values(), *source.votes, *source.intensities)
     request = Request(source.text_column, required, encoding=source.encoding)
-    files = find_files([source.path]).files
-    if not files:
-        raise UserError(f"no supported files in {source.path}")
-    for file, _ in files:
+    found = find_files([source.path])
+    if found.unreadable or not found.files:
+        raise UserError(next(iter(found.unreadable), f"no supported files in {source.path}"))
+    for file, _ in found.files:
         for number, record in enumerate(read_records(file, request)):
             identifier = f"{file.name}:{number}"
             if isinstance(record, BadRow):

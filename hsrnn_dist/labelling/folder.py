@@ -22,6 +22,7 @@ from hsrnn_dist.labelling.stamps import read_changed
 from hsrnn_dist.storage import Location
 
 FORMAT_VERSION = 1
+OWN_NAMES = ("labels", "rejects", "runs", "folder.json", "_state")
 REJECTS_SCHEMA = pa.schema({"source": pa.string(), "row": pa.int64(), "reason": pa.string()})
 REASON = "hsrnn:reason"
 """The column that marks a reject on its way here. Named so that no --keep column clashes with it."""

@@ -14,7 +14,7 @@ from hsrnn_dist.console import say
 from hsrnn_dist.corpora.catalog import under_data_root
 from hsrnn_dist.corpora.formats.finding import find_files
 from hsrnn_dist.errors import UserError
-from hsrnn_dist.labelling.folder import LabelFolder, source_key
+from hsrnn_dist.labelling.folder import OWN_NAMES, LabelFolder, source_key
 from hsrnn_dist.labelling.lock import exclusive
 from hsrnn_dist.labelling.pieces import Work, input_schema
 from hsrnn_dist.labelling.pipeline import label_pieces
@@ -47,12 +47,14 @@ def run_labelling(
     for address in (*inputs, output):
         refuse_job_folder(address)
     root = Location.of(output)
-    found = find_files(inputs, outside=root)
+    if not root.is_local and not root.bucket.exists():
+        raise UserError(f"no such bucket: {root.bucket}")
+    found = find_files(inputs, excluded=[root / name for name in OWN_NAMES])
     predictor = Predictor([load_model(name) for name in models])
     schema = _output_schema(settings, predictor)
     manifest = json.loads(json.dumps({"model_id": predictor.model_id, "settings": asdict(settings)}))
     recipe = source_key(json.dumps(manifest, sort_keys=True))
-    tally = Tally(unsupported=found.unsupported)
+    tally = Tally(passed_over=found.passed_over, unreadable=found.unreadable)
 
     with exclusive(root) as guard, ExitStack() as cleanup:
 
@@ -133,8 +135,8 @@ def _conclude(record: dict[str, Any], root: Location, name: str, max_reject_shar
     for head, count in record["rows_null"].items():
         if count:
             say(f"  {count:,} have no {head} label: not in a script that its model reads")
-    if others := files["unsupported"]:
-        say(f"  {len(others):,} file(s) of other types were passed over, such as {others[0]}")
+    if others := files["passed_over"]:
+        say(f"  {len(others):,} hidden or unsupported file(s) were passed over, such as {others[0]}")
     if files["unreadable"]:
         others = (
             f"; the record names {len(files['unreadable']) - 1:,} more" if files["unreadable"][1:] else ""

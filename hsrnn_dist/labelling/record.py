@@ -19,7 +19,7 @@ class Tally:
     files_labelled: int = 0
     files_unchanged: int = 0
     unreadable: list[str] = field(default_factory=list)
-    unsupported: list[str] = field(default_factory=list)
+    passed_over: list[str] = field(default_factory=list)
     rows_in: int = 0
     rows_resumed: int = 0
     rejected: Counter[str] = field(default_factory=Counter)
@@ -53,7 +53,7 @@ class Tally:
                 "labelled": self.files_labelled,
                 "unchanged": self.files_unchanged,
                 "unreadable": self.unreadable,
-                "unsupported": self.unsupported,
+                "passed_over": self.passed_over,
             },
             "rows_in": self.rows_in,
             "rows_labelled": self.rows_labelled,

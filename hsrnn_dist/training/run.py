@@ -38,7 +38,7 @@ def train(config: Config, output: str | Path, overwrite: bool = False) -> dict[s
     with new_run(output, overwrite) as folder:
         (folder / "config.yaml").write_text(dump_config(config), "utf-8")
         with ray_session():
-            pool = _pool(config, sizes["train"])
+            pool = _pool(config, len(splits.streams[0]))
             say(f"Training {task.family} on {pool}, ZeRO {config.deepspeed.zero_stage}")
             metrics = _follow(plan, model, splits, pool, folder)
         metrics |= {"workers": pool.workers, "rows": sizes, "left_out": splits.left_out}

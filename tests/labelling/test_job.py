@@ -147,6 +147,13 @@ def test_an_unreadable_file_is_named_keeps_its_old_labels_and_stops_no_other(ref
     assert "c.parquet" in last_record(tmp_path / "out")["files"]["unreadable"][1]
 
 
+def test_inputs_and_output_may_share_a_folder(hsrnn, tmp_path):
+    put(tmp_path / "a.csv", night(2))
+    for _ in range(2):
+        assert hsrnn("label", tmp_path, "--model", RANKER, "--output", tmp_path)[0] == 0
+        assert [row["id"] for row in read(tmp_path, "labels")] == ["000000", "000001"]
+
+
 def test_an_empty_night_succeeds_and_keeps_the_schema(hsrnn, base):
     assert hsrnn("label", f"{base}/*.csv", "--model", RANKER, "--output", f"{base}/out")[0] == 0
     for part, column in (("labels", "reader_emotion_label"), ("rejects", "reason")):

@@ -97,7 +97,7 @@ def test_batches_hold_every_row_within_the_budget(lengths, budget):
 
 
 @pytest.mark.parametrize(
-    "texts", ["one text", [None], ["a" * 1_000_001], ["\ud83d"]], ids=["str", "None", "long", "half"]
+    "texts", ["one text", [None], ["a" * 200_001], ["\ud83d"]], ids=["str", "None", "long", "half"]
 )
 def test_bad_texts_are_refused(both, texts):
     with pytest.raises(hsrnn_dist.UserError):

@@ -8,7 +8,6 @@ from itertools import chain, islice
 from hsrnn_dist.corpora.formats.records import (
     HEADER_SEARCH_ROWS,
     MALFORMED,
-    MAX_TEXT_CHARS,
     BadRow,
     Record,
     Request,
@@ -23,7 +22,7 @@ _NO_DELIMITER = "\x1f"
 
 def read_delimited(file: Location, request: Request) -> Iterator[Record | BadRow]:
     # Well past the text limit, so that an oversized text still parses as one row.
-    csv.field_size_limit(max(csv.field_size_limit(), 16 * MAX_TEXT_CHARS))
+    csv.field_size_limit(max(csv.field_size_limit(), 64 << 20))
     with open_text(file, request.encoding) as stream:
         head = list(islice(stream, HEADER_SEARCH_ROWS))
         if not any(line.strip() for line in head):

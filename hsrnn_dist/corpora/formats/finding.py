@@ -1,7 +1,7 @@
 """Files, folders and globs in, a list of files out."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -10,38 +10,46 @@ import pyarrow.fs as pafs
 
 from hsrnn_dist.corpora.formats.reading import READERS, format_of
 from hsrnn_dist.errors import UserError
-from hsrnn_dist.storage import Location
+from hsrnn_dist.storage import Location, path_of
 
 _WILDCARD = re.compile(r"[*?\[]")
-# Hidden files, markers such as _SUCCESS and _temporary/, and Excel's lock files.
+# Hidden files, unfinished output such as _temporary/, and Excel's lock files.
 _NOT_DATA = (".", "_", "~$")
 
 
 @dataclass(frozen=True)
 class Found:
     files: list[tuple[Location, pafs.FileInfo]]
-    unsupported: list[str]
+    passed_over: list[str]
+    unreadable: list[str]
+    """Messages about data files that cannot even be opened."""
 
 
-def find_files(addresses: Iterable[str], outside: Location | None = None) -> Found:
-    """Each file once, however many addresses lead to it. Files under `outside` are passed over."""
+def find_files(addresses: Iterable[str], excluded: Iterable[Location] = ()) -> Found:
+    """Each file once, however many addresses or links lead to it, except those at or under `excluded`."""
+    prefixes = tuple(f"{location}/" for location in excluded)
     files: dict[str, tuple[Location, pafs.FileInfo]] = {}
-    unsupported = set()
+    passed_over, unreadable = set(), set()
     for address in addresses:
-        for file, info, named in _expand(address):
-            if outside and str(file).startswith(f"{outside}/"):
+        for file, info, is_data in _expand(address):
+            target = Location.of(str(file))
+            if f"{target}/".startswith(prefixes):
                 continue
-            if named or format_of(file.name) in READERS:
-                files[str(Location.of(str(file)))] = file, info
-            else:
-                unsupported.add(str(file))
-    return Found([files[name] for name in sorted(files)], sorted(unsupported))
+            if is_data and "\ufffd" in file.path and not file.exists():
+                unreadable.add(f"{file}: its name is not UTF-8; rename it")
+            elif is_data:
+                # A link into a content store, such as DVC's, keeps its own name, which tells the format.
+                files[str(target)] = target if target.name.endswith(Path(file.name).suffix) else file, info
+            elif not file.name.startswith(_NOT_DATA) or format_of(file.name) in READERS:
+                passed_over.add(str(file))
+    return Found([files[name] for name in sorted(files)], sorted(passed_over), sorted(unreadable))
 
 
-def _expand(address: str) -> list[tuple[Location, pafs.FileInfo, bool]]:
+def _expand(address: str) -> Iterator[tuple[Location, pafs.FileInfo, bool]]:
     root, pattern = Location.of(address), ["**"]
     if (info := root.info()).is_file:
-        return [(root, info, True)]
+        yield Location.of(Path(address).parent) / Path(address).name if root.is_local else root, info, True
+        return
     if info.type == pafs.FileType.NotFound:
         wildcard = _WILDCARD.search(address)
         if wildcard:
@@ -49,18 +57,14 @@ def _expand(address: str) -> list[tuple[Location, pafs.FileInfo, bool]]:
             root, pattern = Location.of(base or Path()), address[len(base) :].rstrip("/").split("/")
         # S3 has no empty folders, so there an absent prefix may be a night with no files.
         may_be_empty = not root.is_local and (wildcard or address.endswith("/"))
-        if not (Location(root.fs, root.path.split("/")[0]) if may_be_empty else root).exists():
+        if not (root.bucket if may_be_empty else root).exists():
             raise UserError(f"not found: {address}")
-    found = []
     for info in root.entries(recursive=True):
-        parts = info.path[len(root.path) :].strip("/").split("/")
-        if (
-            info.is_file
-            and not any(part.startswith(_NOT_DATA) for part in parts)
-            and _matches(parts, pattern)
-        ):
-            found.append((Location(root.fs, info.path), info, False))
-    return found
+        path = path_of(info)
+        parts = path[len(root.path) :].strip("/").split("/")
+        if info.is_file and _matches(parts, pattern):
+            hidden = any(part.startswith(_NOT_DATA) for part in parts)
+            yield Location(root.fs, path), info, not hidden and format_of(parts[-1]) in READERS
 
 
 def _matches(parts: Sequence[str], pattern: Sequence[str]) -> bool:

@@ -81,5 +81,7 @@ def _records(values: Iterable[object], request: Request) -> Iterator[Record | Ba
             yield BadRow("text is not a string")
         else:
             yield {key: as_text(cell) for key, cell in record.items()}
+    if not empty and not columns:
+        raise UserError("it is neither one JSON object a line nor, under a .json name, an array of objects")
     if not empty:
         request.check_columns(columns)

@@ -15,7 +15,7 @@ import pyarrow as pa
 from hsrnn_dist.errors import UserError
 from hsrnn_dist.storage import Location
 
-MAX_TEXT_CHARS = 1_000_000
+MAX_TEXT_CHARS = 200_000
 HEADER_SEARCH_ROWS = 50
 _DETECTION_BYTES = 1 << 20
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252"]

@@ -2,6 +2,8 @@ import csv
 import gzip
 import io
 import json
+import os
+from pathlib import Path
 
 import openpyxl
 import pyarrow as pa
@@ -116,7 +118,7 @@ def test_a_damaged_row_costs_only_itself(read):
     assert found == [
         *("malformed row", "2", "3", "malformed row", "malformed row", "empty text"),
         *("invalid characters for the file's encoding", "repeated header"),
-        *("text over 1,000,000 characters", "9", "malformed row"),
+        *("text over 200,000 characters", "9", "malformed row"),
     ]
 
 
@@ -191,12 +193,24 @@ def test_finding_files(tmp_path):
         (tmp_path / name).touch()
 
     def names(*patterns):
-        found = find_files([f"{tmp_path}/{pattern}" for pattern in patterns], Location.of(tmp_path / "out"))
+        found = find_files([f"{tmp_path}/{pattern}" for pattern in patterns], [Location.of(tmp_path / "out")])
         return [file.name for file, _ in found.files]
 
     assert names("", "a.csv", "x/../a.csv") == ["a.csv", "b[1].csv", "c.jsonl.gz", "d.csv"]
     assert names("*.csv") == ["a.csv", "b[1].csv"]
     assert names("x/**/*.csv", "b[1].csv") == ["b[1].csv", "d.csv"]
     assert names("*.parquet") == []
+    assert [Path(name).name for name in find_files([str(tmp_path)]).passed_over] == ["e.csv", "notes.md"]
+    (tmp_path / "x/latest.csv").symlink_to(tmp_path / "a.csv")
+    (tmp_path / "x/stored.tsv").symlink_to(tmp_path / "notes.md")
+    assert names("x/*.?sv", "a.csv") == names("x/latest.csv", "x/stored.tsv") == ["a.csv", "stored.tsv"]
     with pytest.raises(UserError, match="not found"):
         names("absent/*.csv")
+
+
+def test_a_name_in_a_legacy_encoding_hides_no_other_file(tmp_path):
+    for name in (b"a.csv", "新闻.csv".encode("gb18030")):
+        (tmp_path / os.fsdecode(name)).touch()
+    found = find_files([str(tmp_path)])
+    assert [file.name for file, _ in found.files] == ["a.csv"]
+    assert "not UTF-8" in found.unreadable[0]

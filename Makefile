@@ -1,0 +1,25 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test soak bench
+
+demo: .venv/installed
+	$(BIN)/hsrnn demo --output runs/demo
+
+test: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -q
+
+soak: .venv/installed
+	SOAK_KILLS=30 $(BIN)/pytest -q tests/labelling/test_soak.py
+
+bench: .venv/installed
+	$(BIN)/python benchmarks/labelling_scale.py
+
+.venv/installed: pyproject.toml cluster/constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint cluster/constraints.txt --editable '.[dev]'
+	touch $@
