@@ -172,6 +172,8 @@ class TrainConfig(Section):
     """Largest gradient norm; 0 turns clipping off."""
     length_groups: PositiveInt = 4
     """A batch is drawn from one of this many bands of text length."""
+    judged_heads: list[str] = []
+    """The heads whose validation scores choose the best epoch. Default: all that `data.train` labels."""
     patience: PositiveInt = 3
     """Stop after this many epochs without a gain of `min_delta`."""
     min_delta: NonNegativeFloat = 0.0

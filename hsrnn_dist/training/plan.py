@@ -10,7 +10,7 @@ from torch import nn
 from hsrnn_dist.config.schema import Config
 from hsrnn_dist.corpora.corpus import dicts
 from hsrnn_dist.corpora.splits import Splits
-from hsrnn_dist.errors import UserError
+from hsrnn_dist.errors import UserError, suggest
 from hsrnn_dist.tasks.base import TrainableTask
 from hsrnn_dist.tasks.folder import FAMILIES
 from hsrnn_dist.training.lanes import Schedule
@@ -36,7 +36,10 @@ def make_plan(config: Config, splits: Splits, say: Callable[[str], None]) -> tup
         judged = sorted(_labelled_heads(splits.streams[0]) & _labelled_heads(splits.validation))
     if not judged:
         raise UserError("no validation row has a label for a head that data.train trains")
-    return Plan(config, task, schedule, judged), model
+    for head in config.train.judged_heads:
+        if head not in judged:
+            raise UserError(f"train.judged_heads: data.train has no head '{head}'; {suggest(head, judged)}")
+    return Plan(config, task, schedule, config.train.judged_heads or judged), model
 
 
 def _labelled_heads(table: pa.Table) -> set[str]:

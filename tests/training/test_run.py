@@ -101,6 +101,7 @@ def test_a_users_own_files_are_not_replaced(tmp_path, refusal):
         ("data.train=posts.csv", "id p2: unknown hate label 'maybe'"),
         ("data.train=sample_stories", "no usable row"),
         ("model.encoder=no/such/model", "no/such/model"),
+        ("train.judged_heads=[hat]", "did you mean 'hate'"),
         ("cluster.workers=4096", "do not fit"),
         ("train.epoch=1", "train.epochs"),
     ],
