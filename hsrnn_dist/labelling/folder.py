@@ -156,11 +156,16 @@ class LabelFolder:
             yield folder / f"{position}-{ends[position]}", ends[position]
             position = ends[position]
 
-    def tidy(self) -> None:
+    def drop_parts(self, version: Version) -> None:
+        (self._state / "parts" / version.tag).delete()
+
+    def tidy(self, attempted: Iterable[Version]) -> None:
+        """Parts stay only for files that this run tried and could not finish."""
         self.committed()  # Now, so that the next run need not read tonight's footers.
         self._guard()
-        for name in ("parts", "rejects"):
-            (self._state / name).delete()
+        (self._state / "rejects").delete()
+        for tag in self.saved_rows().keys() - {version.tag for version in attempted}:
+            (self._state / "parts" / tag).delete()
 
     @property
     def replacement(self) -> LabelFolder:

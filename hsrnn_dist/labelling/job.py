@@ -81,7 +81,8 @@ def run_labelling(
         if target is folder or _change(target.manifest(), manifest):
             folder.replacement.root.delete()
         target.set_up(manifest, schema)
-        label(new_and_changed(found.files, target, recipe, tally), target)
+        works = new_and_changed(found.files, target, recipe, tally)
+        label(works, target)
         if old_versions:
             label(left_behind(folder, old_versions, recipe), target)
             if missing := old_versions.keys() - target.committed().keys():
@@ -89,7 +90,7 @@ def run_labelling(
                     f"cannot relabel the stored rows of {min(missing)}; the old labels are untouched"
                 )
             folder.adopt_replacement()
-        folder.tidy()
+        folder.tidy(work.version for work in works)
         record = {
             "started": started.isoformat(timespec="seconds"),
             "inputs": inputs,

@@ -83,7 +83,7 @@ def _pieces(work: Work, settings: Settings, size: int) -> Iterator[Piece]:
                 yield cut(False)
                 start, batch, chars = start + len(batch), [], 0
         yield cut(True)
-    except (UserError, OSError, pa.ArrowException) as error:
+    except Exception as error:  # Whatever one file does to a parser, the others are still labelled.
         message = first_line(error) if isinstance(error, UserError) else f"{source}: {first_line(error)}"
         yield Piece(source, start, schema.empty_table(), error=message)
 

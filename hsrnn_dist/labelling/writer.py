@@ -70,6 +70,8 @@ def write_pieces(
                 yield table
 
         folder.commit(file.work.version, tables(), schema)
+        if file.saved:
+            folder.drop_parts(file.work.version)
         return counts
 
     # Threads, because a commit is mostly waiting for the disk or for S3.

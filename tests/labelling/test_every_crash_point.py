@@ -105,6 +105,7 @@ def test_a_large_file_resumes_part_way(driver, tmp_path):
     driver.run(tmp_path / "out")
     assert driver.scored == 35 - 3 * 8
     assert sum(map(len, contents(tmp_path / "out"))) == 35
+    assert not any((tmp_path / "out/_state/parts").iterdir())
 
 
 def test_pieces_may_come_late_twice_and_in_any_order(driver, tmp_path):

@@ -198,3 +198,6 @@ def test_a_format_1_label_folder_opens_whole_and_takes_new_files(hsrnn, tmp_path
     put(tmp_path / "z.csv", night(2))
     assert hsrnn("label", tmp_path / "z.csv", "--model", RANKER, "--output", output)[0] == 0
     assert len(contents(output)[0]) == 11 and all(row in contents(output)[0] for row in labels)
+    # With another recipe hash, an upgrade would label every stored file again.
+    files = set((output / "labels").iterdir()) - {output / "labels/schema.parquet"}
+    assert len({json.loads(pq.read_metadata(file).metadata[b"hsrnn_dist"])["recipe"] for file in files}) == 1

@@ -49,22 +49,15 @@ def read_delimited(file: Location, request: Request) -> Iterator[Record | BadRow
 
 def _find_header(head: list[str], request: Request) -> tuple[int, str, list[str]]:
     """The first line that names the text column, and the delimiter under which it does."""
-    readings = []
-    for position, line in enumerate(head):
-        by_width = sorted(
-            (
-                (position, mark, next(csv.reader([line], delimiter=mark, skipinitialspace=True), []))
-                for mark in _DELIMITERS
-            ),
-            key=lambda reading: -len(reading[2]),
-        )
-        for _, delimiter, cells in by_width:
-            if request.is_header(cells):
-                return position, delimiter if len(cells) > 1 else _NO_DELIMITER, cells
-        readings.append(by_width[0])
-    # No line names it. The first of the widest lines is the one to quote in the error.
-    width = max(len(cells) for *_, cells in readings[:5])
-    return next(reading for reading in readings if len(reading[2]) == width)
+    readings = {
+        mark: [next(csv.reader([line], delimiter=mark, skipinitialspace=True), []) for line in head]
+        for mark in _DELIMITERS
+    }
+    for position in range(len(head)):
+        for mark, rows in sorted(readings.items(), key=lambda reading: -len(reading[1][position])):
+            if request.is_header(rows[position], rows[:position]):
+                return position, mark if len(rows[position]) > 1 else _NO_DELIMITER, rows[position]
+    raise request.missing_header([row for rows in readings.values() for row in rows[:5]])
 
 
 def _rows(lines: Iterator[str], delimiter: str, width: int, padded: bool) -> Iterator[list[str] | None]:

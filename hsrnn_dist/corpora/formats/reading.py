@@ -1,6 +1,7 @@
 """One entry point for every format: `read_records`."""
 
 from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import PurePosixPath
 
 import pyarrow as pa
@@ -74,24 +75,22 @@ def _read_workbook(file: Location, request: Request) -> Iterator[Record | BadRow
     """Every sheet that has the text column, in order."""
     with open_seekable(file) as stream:
         workbook = CalamineWorkbook.from_filelike(stream)
-    other_rows: list[list[str]] = []
+    first_rows: list[list[str]] = []
     found = False
     for name in workbook.sheet_names:
-        cells = (
-            [as_text(cell) or "" for cell in row]
-            for row in workbook.get_sheet_by_name(name, load_merged_cells=False).to_python()
-        )
-        rows = (row for row in cells if any(map(str.strip, row)))
-        for _, header in zip(range(HEADER_SEARCH_ROWS), rows, strict=False):
-            if request.is_header(header):
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python()
+        rows = ([as_text(cell) or "" for cell in row] for row in sheet)
+        above: list[list[str]] = []
+        for header in islice(rows, HEADER_SEARCH_ROWS):
+            if request.is_header(header, above):
                 request.check_columns(header)
                 found = True
                 keys = [column_key(cell) for cell in header]
-                yield from (dict(zip(keys, row, strict=True)) for row in rows)
-            else:
-                other_rows.append(header)
-    if other_rows and not found:
-        request.check_columns(max(other_rows[:5], key=lambda row: sum(map(bool, row))))
+                yield from (dict(zip(keys, row, strict=True)) for row in rows if any(map(str.strip, row)))
+            above.append(header)
+        first_rows += above[:5]
+    if first_rows and not found:
+        raise request.missing_header(first_rows)
 
 
 def _read_plain_text(file: Location, request: Request) -> Iterator[Record | BadRow]:

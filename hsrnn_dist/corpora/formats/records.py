@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import takewhile
 from typing import BinaryIO, TextIO
 
 import chardet
@@ -49,14 +50,30 @@ class Request:
         keys = [column_key(name) for name in names]
         for column in (self.text_column, *self.required):
             if column_key(column) not in keys:
-                found = ", ".join(name[:30] for name in names[:20]) or "none"
-                raise UserError(f"no column '{column}' (found: {found})")
+                raise _no_column(column, names)
         for column in (self.text_column, *self.required, *(self.optional or ())):
             if keys.count(column_key(column)) > 1:
                 raise UserError(f"more than one column is named '{column}'")
 
-    def is_header(self, cells: Sequence[str]) -> bool:
-        return column_key(self.text_column) in map(column_key, cells)
+    def missing_header(self, first_rows: Iterable[Sequence[str]]) -> UserError:
+        """The first of the fullest rows is the likeliest header, so it is the one to quote."""
+        filled = ([cell for cell in row if cell.strip()] for row in first_rows)
+        return _no_column(self.text_column, max(filled, key=len))
+
+    def is_header(self, cells: Sequence[str], above: Iterable[Sequence[str]] = ()) -> bool:
+        """Under a row as full as itself, a row is data, even if one of its cells happens to read "text"."""
+
+        def filled(row: Sequence[str]) -> int:
+            return sum(bool(cell.strip()) for cell in row)
+
+        if column_key(self.text_column) not in map(column_key, cells):
+            return False
+        block = takewhile(filled, reversed(list(above)))
+        return not any(len(row) == len(cells) and filled(row) >= max(2, filled(cells)) for row in block)
+
+
+def _no_column(column: str, names: Sequence[str]) -> UserError:
+    return UserError(f"no column '{column}' (found: {', '.join(name[:30] for name in names[:20]) or 'none'})")
 
 
 def column_key(name: str) -> str:
@@ -116,4 +133,6 @@ def open_text(file: Location, encoding: str | None = None) -> TextIO:
             head, max_bytes=_DETECTION_BYTES, include_encodings=_ENCODINGS, no_match_encoding="utf-8"
         )
         encoding = found["encoding"] or "utf-8"
-    return io.TextIOWrapper(stream, encoding, errors="surrogateescape", newline="")
+    return io.TextIOWrapper(
+        stream, "utf-8-sig" if encoding == "utf-8" else encoding, errors="surrogateescape", newline=""
+    )

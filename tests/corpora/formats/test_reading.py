@@ -162,6 +162,8 @@ def test_text_files(read):
     ("name", "content", "cause"),
     [
         ("a.csv", "Title\nid,tweet\n1,hi", r"no column 'text' \(found: id, tweet\)"),
+        ("a.csv", "id,type,body\n1,photo,\n2,text,hi", "found: id, type, body"),
+        ("a.xlsx", as_xlsx([["id", "type"], [1, "text"], [2, "text"]]), "found: id, type"),
         ("a.csv", "text,Text\na,b", "more than one column"),
         ("a.jsonl", '{"body": "hi"}', r"no column 'text' \(found: body\)"),
         ("a.json", '[{"text": "a"}, {"te', "not a valid JSON array"),
