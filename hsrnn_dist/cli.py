@@ -12,7 +12,7 @@ from typer import Argument, Option
 
 import hsrnn_dist
 from hsrnn_dist.console import printable, show_table
-from hsrnn_dist.errors import UserError
+from hsrnn_dist.errors import ClusterError, UserError
 
 if TYPE_CHECKING:
     from hsrnn_dist.config.schema import Source
@@ -65,20 +65,26 @@ def demo(output: Annotated[str, Option(help="The folder to write to.")] = "runs/
 
 @app.command()
 def train(
-    config: Annotated[str, Argument(help="A YAML file, such as configs/hsrnn/blogs.yaml.")],
-    output: Annotated[str, Option(help="The run folder.")],
+    config: Annotated[str | None, Argument(help="A YAML file. Default: a toy HSRNN on the sample.")] = None,
     overrides: Annotated[list[str] | None, Argument(help="KEY=VALUE, such as train.epochs=5.")] = None,
+    output: Annotated[
+        str | None, Option(help="The run folder, local or s3://. Default: one in runs/, named by the config.")
+    ] = None,
     overwrite: Annotated[
-        bool, Option("--overwrite", help="Replace a finished run, once this one finishes.")
+        bool, Option("--overwrite", help="Replace a finished run, or an interrupted one with other settings.")
     ] = False,
 ) -> None:
-    """Train a model with Ray Train and DeepSpeed."""
+    """Train a model with Ray Train and DeepSpeed, or resume an interrupted run."""
     from hsrnn_dist.config.loading import load_config
+    from hsrnn_dist.training.defaults import default_output, with_sample
 
-    settings = load_config(config, overrides or ())
+    path, overrides = with_sample(config, overrides or [])
+    settings = load_config(path, overrides)
     from hsrnn_dist.training import run
 
-    run.train(settings, output, overwrite)
+    # The sample alone replaces its own earlier run, so that it can always test a cluster.
+    is_trial = not (config or output)
+    run.train(settings, output or default_output(path, settings, is_trial), overwrite or is_trial)
 
 
 @app.command()
@@ -103,16 +109,22 @@ def label(
     ] = 0.1,
     workers: Annotated[int | None, Option(min=1, help="Default: one a GPU, or else one a core.")] = None,
     device: Annotated[Device, Option(help="auto uses GPUs if the cluster has any.")] = Device.auto,
+    gpus_per_worker: Annotated[float, Option(min=0.01, max=1, help="Below 1, workers share a GPU.")] = 1.0,
+    wait_seconds: Annotated[
+        float, Option(min=0, help="How long the cluster gets to grow, or other jobs to make room.")
+    ] = 900,
     precision: PrecisionOption = Precision.auto,
 ) -> None:
     """Label new and changed files, and write Parquet."""
+    from hsrnn_dist.config.schema import ClusterConfig
     from hsrnn_dist.labelling.job import run_labelling
-    from hsrnn_dist.labelling.settings import Resources, Settings
+    from hsrnn_dist.labelling.settings import Settings
 
     settings = Settings.of(text_column, id_column, keep or (), whole_files, encoding, precision.value)
-    run_labelling(
-        inputs, models, output, settings, Resources(workers, device.value), relabel, max_reject_share
+    cluster = ClusterConfig(
+        workers=workers, device=device.value, gpus_per_worker=gpus_per_worker, wait_seconds=wait_seconds
     )
+    run_labelling(inputs, models, output, settings, cluster, relabel, max_reject_share)
 
 
 @app.command()
@@ -235,7 +247,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         status, message = 2, str(error)
     except typer.TyperException as error:
         status, message = 2, error.format_message()
-    except OSError as error:  # A full disk or an unreachable server.
+    except (OSError, ClusterError) as error:  # A full disk, an unreachable server, dying workers.
         status, message = 1, str(error)
     except typer.Abort:
         sys.exit(130)

@@ -4,14 +4,15 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
+from hsrnn_dist.addresses import lasting
 from hsrnn_dist.config.loading import load_config
+from hsrnn_dist.config.schema import ClusterConfig
 from hsrnn_dist.console import say, show_table
 from hsrnn_dist.corpora.catalog import SAMPLE_FOLDER
 from hsrnn_dist.errors import UserError
 from hsrnn_dist.labelling.job import run_labelling
-from hsrnn_dist.labelling.settings import Resources, Settings
+from hsrnn_dist.labelling.settings import Settings
 from hsrnn_dist.ray_session import ray_session
-from hsrnn_dist.storage import refuse_job_folder
 from hsrnn_dist.training.run import train
 
 _FAMILIES = ("hsrnn", "bert_mtl")
@@ -19,7 +20,8 @@ _SHOWN = ["id", "text", "reader_emotion_ranked", "hate_label", "hate_type_label"
 
 
 def run_demo(output: str) -> None:
-    refuse_job_folder(output)
+    if "://" in (output := lasting(output)):
+        raise UserError(f"{output}: the demo writes to a local or mounted folder")
     folder = Path(output).expanduser()
     # The demo replaces an earlier demo, and nothing else.
     marker = folder / ".demo"
@@ -36,7 +38,7 @@ def run_demo(output: str) -> None:
         say("== Labelling Chinese and English text")
         models = [str(folder / family / "model") for family in _FAMILIES]
         inputs = [str(SAMPLE_FOLDER / "unlabelled.csv")]
-        run_labelling(inputs, models, str(folder / "labelled"), Settings(), Resources(), relabel=True)
+        run_labelling(inputs, models, str(folder / "labelled"), Settings(), ClusterConfig(), relabel=True)
 
     rows = pq.read_table(folder / "labelled" / "labels", columns=_SHOWN).to_pylist()
     print(f"\nRows of {folder / 'labelled' / 'labels'}:\n")

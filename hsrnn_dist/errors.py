@@ -1,4 +1,4 @@
-"""The error that users can mend themselves."""
+"""The errors that end a command with one line."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,10 @@ from difflib import get_close_matches
 
 class UserError(Exception):
     """A mistake in the input or the settings. The command prints its message as one line and exits 2."""
+
+
+class ClusterError(Exception):
+    """Workers kept failing. The command prints its message as one line and exits 1."""
 
 
 def suggest(name: str, choices: Iterable[str]) -> str:
@@ -17,3 +21,8 @@ def suggest(name: str, choices: Iterable[str]) -> str:
 
 def first_line(error: BaseException) -> str:
     return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
+def last_line(error: BaseException) -> str:
+    """Ray's errors end with the worker's own."""
+    return (str(error).strip().splitlines() or [type(error).__name__])[-1].strip()[:300]

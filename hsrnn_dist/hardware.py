@@ -1,6 +1,10 @@
-"""The device and number format that this machine runs fastest."""
+"""The device and number format that this machine runs fastest, and how batches reach it."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
+from torch import Tensor
 
 from hsrnn_dist.errors import UserError, suggest
 
@@ -23,3 +27,20 @@ def resolve_precision(precision: str, device: torch.device) -> str:
         capabilities = torch.cpu.get_capabilities()
         native = any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
     return "bf16" if native else "fp32"
+
+
+def prefetched(batches: Iterator[dict[str, Tensor]], device: torch.device) -> Iterator[dict[str, Tensor]]:
+    """The batches on the device. For a GPU, a thread builds the next in pinned memory while this one runs."""
+    if device.type == "cpu":
+        yield from batches
+        return
+
+    def pinned() -> dict[str, Tensor]:
+        with torch.cuda.device(device):
+            return {name: tensor.pin_memory() for name, tensor in next(batches, {}).items()}
+
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(pinned)
+        while batch := coming.result():
+            coming = thread.submit(pinned)
+            yield {name: tensor.to(device, non_blocking=True) for name, tensor in batch.items()}

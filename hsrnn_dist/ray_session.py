@@ -1,10 +1,9 @@
-"""Starting or joining Ray quietly, and sizing workers from what the cluster has."""
+"""Starting or joining Ray quietly."""
 
 import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 import ray
@@ -47,37 +46,6 @@ def muted_stderr() -> Iterator[None]:
         os.close(saved)
 
 
-@dataclass(frozen=True)
-class Pool:
-    workers: int
-    cpus: int
-    """For each worker."""
-    use_gpu: bool
-
-    def __str__(self) -> str:
-        return f"{self.workers} worker(s) with {'a GPU' if self.use_gpu else f'{self.cpus} core(s)'} each"
-
-
-def size_pool(workers: int | None, device: str, cpus: int | None, *, most: int, per_core: bool) -> Pool:
-    """Check a request against the cluster, and fill in what it leaves open.
-
-    Left open, there is a worker for each GPU, or else each core or node, up to `most`.
-    """
-    resources = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    nodes = [(int(node.get("CPU", 0)), int(node.get("GPU", 0))) for node in resources]
-    use_gpu = device == "gpu" or (device == "auto" and any(gpus for _, gpus in nodes))
-
-    def room(cpus_each: int) -> int:
-        return sum(min(cores // cpus_each, gpus if use_gpu else cores) for cores, gpus in nodes)
-
-    if workers is None:
-        fitting = room(cpus or 1) if use_gpu or per_core or cpus else sum(cores > 0 for cores, _ in nodes)
-        workers = max(1, min(most, fitting))
-    if room(cpus or 1) < workers:
-        each = f"{cpus or 1} CPU{' and 1 GPU' if use_gpu else ''}"
-        has = f"{sum(cores for cores, _ in nodes)} CPUs and {sum(gpus for _, gpus in nodes)} GPUs"
-        raise UserError(f"{workers} worker(s) with {each} each do not fit: the cluster has {has}")
-    if cpus is None:
-        widest = 4 if use_gpu else max(cores for cores, _ in nodes)
-        cpus = max(each for each in range(1, widest + 1) if room(each) >= workers)
-    return Pool(workers, cpus, use_gpu)
+def this_node() -> dict[str, str]:
+    """A label selector for the driver's node."""
+    return {"ray.io/node-id": ray.get_runtime_context().get_node_id()}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
+import tempfile
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -95,12 +96,41 @@ class Location:
         draft = scratch / uuid.uuid4().hex
         with draft.open_write() as stream:
             yield stream
-        if self.is_local:
-            # Without this, a power cut can leave the new name on an empty file.
-            with Path(draft.path).open("rb") as written:
-                os.fsync(written.fileno())
+        draft._sync()
         guard()
         draft.move(self)
+
+    def write(self, content: bytes) -> None:
+        with self.open_write() as stream:
+            stream.write(content)
+        self._sync()
+
+    def copy_to(self, target: Location) -> None:
+        """Copy a file, or the files of a folder, also between disk and S3."""
+        if self.info().is_file:
+            return target.write(self.read())
+        for info in self.entries():
+            (self / info.base_name).copy_to(target / info.base_name)
+
+    @contextmanager
+    def on_disk(self) -> Iterator[Path]:
+        """This folder, or a temporary copy if it is on S3."""
+        if self.is_local:
+            yield Path(self.path)
+            return
+        with tempfile.TemporaryDirectory() as scratch:
+            self.copy_to(Location.of(scratch))
+            yield Path(scratch)
+
+    def require_bucket(self) -> None:
+        if not self.is_local and not self.bucket.exists():
+            raise UserError(f"no such bucket: {self.bucket}")
+
+    def _sync(self) -> None:
+        """Without this, a power cut can leave a file that later ones count on empty."""
+        if self.is_local:
+            with Path(self.path).open("rb") as written:
+                os.fsync(written.fileno())
 
     def _make_parent(self) -> None:
         if self.is_local:
@@ -113,9 +143,3 @@ def path_of(info: pafs.FileInfo) -> str:
         return info.path
     except UnicodeDecodeError as error:
         return error.object.decode(errors="replace")
-
-
-def refuse_job_folder(address: str | Path) -> None:
-    """`ray job submit --working-dir` runs in a copy that Ray deletes, and whose name changes."""
-    if "://" not in str(address) and "working_dir_files" in Path(address).expanduser().resolve().parts:
-        raise UserError(f"{address} is inside this Ray job's temporary folder; give an absolute path")

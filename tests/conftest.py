@@ -31,6 +31,12 @@ def s3():
         yield bucket
 
 
+@pytest.fixture(params=["local", "s3"])
+def place(request, tmp_path):
+    """An empty folder, on disk and then on S3."""
+    return f"{request.getfixturevalue('s3')}/{tmp_path.name}" if request.param == "s3" else str(tmp_path)
+
+
 @pytest.fixture
 def hsrnn(capsys):
     """Runs the command in this process, and returns its exit status, output and errors."""

@@ -1,6 +1,7 @@
 import csv
 import logging
 import os
+import time
 from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
@@ -26,15 +27,15 @@ def write_csv(path, rows):
 
 
 @contextmanager
-def s3_server():
-    """A real S3 server on loopback."""
+def s3_server(host="127.0.0.1"):
+    """A real S3 server in this process."""
     import boto3
     from moto.server import ThreadedMotoServer
 
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server = ThreadedMotoServer(host, 0, verbose=False)
     server.start()
-    endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    endpoint = f"http://{host}:{server.get_host_and_port()[1]}"
     try:
         with patch.dict(os.environ, AWS_ENDPOINT_URL=endpoint, AWS_ENDPOINT_URL_S3=endpoint):
             boto3.client("s3", endpoint_url=endpoint).create_bucket(Bucket="bucket")
@@ -43,10 +44,17 @@ def s3_server():
         server.stop()
 
 
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+
+
 def isolate():
     """Keeps this process and its children from any hub, cloud or Ray cluster that they did not start."""
     os.environ.update(HF_HUB_OFFLINE="1", RAY_ADDRESS="local", AWS_EC2_METADATA_DISABLED="true")
     os.environ.update(AWS_ACCESS_KEY_ID="test", AWS_SECRET_ACCESS_KEY="test")
     os.environ.update(AWS_REGION="us-east-1", AWS_DEFAULT_REGION="us-east-1")
-    for name in ("HSRNN_DATA", "AWS_PROFILE", "AWS_SESSION_TOKEN"):
+    for name in ("HSRNN_DATA", "HSRNN_STORAGE", "RAY_API_SERVER_ADDRESS", "AWS_PROFILE", "AWS_SESSION_TOKEN"):
         os.environ.pop(name, None)

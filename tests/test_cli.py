@@ -41,6 +41,6 @@ def test_help_imports_nothing_heavy():
 
 
 def test_usage_mistakes_are_one_line(refusal):
-    assert "--output" in refusal("train", "a.yaml")
+    assert "--output" in refusal("label", "a.csv", "--model", "m")
     assert "config file not found: a.yaml" in refusal("train", "a.yaml", "--output", "run")
     assert "--modle" in refusal("predict", "--modle", "m", "hi")

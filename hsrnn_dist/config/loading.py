@@ -1,5 +1,6 @@
 """A YAML file and `key=value` overrides in, a checked `Config` out."""
 
+import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, cast, get_args
@@ -9,8 +10,10 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import BaseModel, ValidationError
 
+from hsrnn_dist.addresses import located, not_found
 from hsrnn_dist.config.schema import Config
 from hsrnn_dist.errors import UserError, first_line, suggest
+from hsrnn_dist.storage import Location
 
 _FAMILIES = {
     get_args(section.model_fields["family"].annotation)[0]: section
@@ -19,10 +22,11 @@ _FAMILIES = {
 
 
 def load_config(path: str | Path, overrides: Sequence[str] = ()) -> Config:
-    if not Path(path).is_file():
-        raise UserError(f"config file not found: {path}")
+    file = Location.of(located(str(path)))
+    if not file.info().is_file:
+        raise not_found(path, "config file")
     try:
-        tree = OmegaConf.load(path)
+        tree = OmegaConf.load(io.BytesIO(file.read()))
         if not isinstance(tree, DictConfig):
             raise UserError(f"{path} must hold a mapping of settings")
         for override in overrides:

@@ -185,6 +185,20 @@ class ClusterConfig(Section):
     device: Literal["auto", "cpu", "gpu"] = "auto"
     cpus_per_worker: PositiveInt | None = None
     """Default: an equal share of the cluster."""
+    gpus_per_worker: Annotated[float, Field(ge=0.01, le=1)] = 1.0
+    """Below 1, labelling workers or one-worker training runs share a GPU."""
+    wait_seconds: NonNegativeFloat = 900
+    """How long a cluster gets to grow, or other jobs to make room."""
+    max_failures: NonNegativeInt = 3
+    """Give up after more worker failures than this, with no progress saved between them."""
+
+
+class CheckpointConfig(Section):
+    """Each epoch ends with a checkpoint. These add more within it."""
+
+    every_seconds: PositiveFloat = 300
+    every_steps: PositiveInt | None = None
+    keep: PositiveInt = 2
 
 
 class DeepSpeedConfig(Section):
@@ -207,5 +221,6 @@ class Config(Section):
     data: DataConfig
     model: Annotated[HsrnnConfig | BertMtlConfig, Field(discriminator="family")]
     train: TrainConfig = TrainConfig()
+    checkpoint: CheckpointConfig = CheckpointConfig()
     cluster: ClusterConfig = ClusterConfig()
     deepspeed: DeepSpeedConfig = DeepSpeedConfig()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from hsrnn_dist.addresses import located
 from hsrnn_dist.config.schema import Source
 from hsrnn_dist.corpora import emotion_corpora, hate_corpora
 from hsrnn_dist.corpora.corpus import Row, build_table
@@ -48,8 +49,8 @@ def read_corpus(source: Source, heads: Iterable[str] = ()) -> pa.Table:
     elif folder := published_folder(source):
         rows = _published(folder)
     else:
-        path = under_data_root(name)
-        if name.isidentifier() and not Path(path).exists():
+        path = located(name)
+        if path.isidentifier() and not Path(path).exists():
             raise UserError(f"no corpus or file named '{name}'; {suggest(name, [*PUBLISHED, *_SAMPLES])}")
         rows = read_table(source.model_copy(update={"path": path}), heads)
     table = build_table(name, rows)
@@ -65,18 +66,11 @@ def published_folder(source: Source) -> Path | None:
         return None
     if source.path in PUBLISHED and (root := os.environ.get("HSRNN_DATA")):
         path = Path(root).expanduser() / source.path
+    else:
+        path = Path(located(str(path)))
     if not path.is_dir():
         raise UserError(f"no folder {path}; set HSRNN_DATA to the folder that holds {path.name}/")
     return path
-
-
-def under_data_root(address: str) -> str:
-    """A relative path that does not exist here is looked up under $HSRNN_DATA."""
-    root = os.environ.get("HSRNN_DATA")
-    parts = Path(address).parts
-    if root and parts and not Path(parts[0]).exists() and (Path(root).expanduser() / parts[0]).exists():
-        return str(Path(root).expanduser() / address)
-    return address
 
 
 def _published(folder: Path) -> Iterator[Row]:

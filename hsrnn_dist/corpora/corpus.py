@@ -5,8 +5,9 @@ from __future__ import annotations
 import hashlib
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hsrnn_dist.corpora.formats.records import text_problem
+from hsrnn_dist.corpora.spool import chunks, in_lists, rows_where, spool, values
 
 SPLITS = ("train", "validation", "test")
 RELEVANT_VOTE_SHARE = 0.1
@@ -24,6 +26,7 @@ SCHEMA = pa.schema(
         "corpus": pa.string(),
         "split": pa.string(),
         "text": pa.large_string(),
+        "key": pa.int64(),
         "labels": pa.map_(pa.string(), pa.string()),
         "strengths": pa.map_(pa.string(), pa.float64()),
         "are_votes": pa.bool_(),
@@ -51,7 +54,8 @@ class Row:
 
 
 def build_table(corpus: str, rows: Iterable[Row]) -> pa.Table:
-    return pa.Table.from_pylist([_checked(corpus, row) for row in rows], SCHEMA)
+    parts = in_lists(_checked(corpus, row) for row in rows)
+    return spool((pa.Table.from_pylist(part, SCHEMA) for part in parts), SCHEMA)
 
 
 def _checked(corpus: str, row: Row) -> dict[str, Any]:
@@ -67,11 +71,24 @@ def _checked(corpus: str, row: Row) -> dict[str, Any]:
     else:
         unlabelled = "no label"
     left_out = row.left_out or text_problem(row.text) or unlabelled
-    return {**vars(row), "corpus": corpus, "relevant": relevant, "left_out": left_out}
+    return {**vars(row), "corpus": corpus, "key": _key(row.text), "relevant": relevant, "left_out": left_out}
+
+
+def _key(text: str) -> int:
+    plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return int.from_bytes(hashlib.blake2b(plain.encode(), digest_size=8).digest(), "little", signed=True)
+
+
+def is_usable(table: pa.Table) -> np.ndarray:
+    return pc.is_null(table["left_out"]).to_numpy()
+
+
+def in_split(table: pa.Table, split: str) -> np.ndarray:
+    return pc.fill_null(pc.equal(table["split"], split), False).to_numpy()
 
 
 def usable(table: pa.Table) -> pa.Table:
-    return table.filter(pc.is_null(table["left_out"]))
+    return rows_where(table, is_usable(table))
 
 
 def leave_out(table: pa.Table, mask: np.ndarray, reason: str) -> pa.Table:
@@ -81,24 +98,32 @@ def leave_out(table: pa.Table, mask: np.ndarray, reason: str) -> pa.Table:
 
 
 def left_out_counts(table: pa.Table) -> dict[str, int]:
-    return dict(Counter(table["left_out"].drop_null().to_pylist()).most_common())
+    return dict(Counter(filter(None, values(table, "left_out"))).most_common())
 
 
-def with_column(table: pa.Table, name: str, values: Any) -> pa.Table:
-    if isinstance(values, list | np.ndarray):
-        values = pa.array(values, SCHEMA.field(name).type)
-    return table.set_column(table.schema.get_field_index(name), SCHEMA.field(name), values)
+def with_column(table: pa.Table, name: str, column: Any) -> pa.Table:
+    return table.set_column(table.schema.get_field_index(name), SCHEMA.field(name), column)
 
 
-def dicts(table: pa.Table, name: str) -> list[dict[str, Any]]:
-    return [dict(pairs) for pairs in table[name].to_pylist()]
+def with_labels(table: pa.Table, change: Callable[[int, dict[str, str]], dict[str, str]]) -> pa.Table:
+    """`change` gets each row's number and labels."""
+    schema = pa.schema([SCHEMA.field("labels")])
+    parts = (
+        pa.table([[change(*row) for row in enumerate(dicts(chunk, "labels"), place.start)]], schema=schema)
+        for place, chunk in chunks(table)
+    )
+    return with_column(table, "labels", spool(parts, schema)["labels"])
+
+
+def dicts(table: pa.Table, name: str) -> Iterator[dict[str, Any]]:
+    return map(dict, values(table, name))
 
 
 def text_keys(table: pa.Table) -> np.ndarray:
     """A 64-bit hash a row. Texts that differ only in case, spacing or character width share one."""
+    return table["key"].to_numpy()
 
-    def key(text: str) -> bytes:
-        plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-        return hashlib.blake2b(plain.encode(), digest_size=8).digest()
 
-    return np.frombuffer(b"".join(map(key, table["text"].to_pylist())), "<i8").copy()
+def sampled_texts(table: pa.Table, max_bytes: int) -> Iterator[str]:
+    """Every text, or evenly spaced ones if there are more than about `max_bytes` of them."""
+    return islice(values(table, "text"), 0, None, 1 + table["text"].nbytes // max_bytes)

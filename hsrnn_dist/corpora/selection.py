@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from hsrnn_dist.config.schema import BertMtlConfig, Config, Source
 from hsrnn_dist.corpora.catalog import read_corpus
-from hsrnn_dist.corpora.corpus import dicts, leave_out, usable, with_column
+from hsrnn_dist.corpora.corpus import is_usable, leave_out, with_labels
 from hsrnn_dist.corpora.splits import Splits, make_splits
 from hsrnn_dist.errors import UserError, suggest
 
@@ -33,8 +33,9 @@ def read_classified(
             raise UserError(f"{source.path}: the model has no head '{head}'; {suggest(head, heads)}")
     table = read_corpus(source, heads)
     spelling = {head: {label.casefold(): label for label in labels} for head, labels in heads.items()}
-    kept, unknown = [], np.zeros(table.num_rows, bool)
-    for number, labels in enumerate(dicts(table, "labels")):
+    unknown, unlabelled = np.zeros((2, table.num_rows), bool)
+
+    def fitted(number: int, labels: dict[str, str]) -> dict[str, str]:
         row = {}
         for head in (head for head in heads if head in labels):
             if known := spelling[head].get(labels[head].casefold()):
@@ -46,10 +47,12 @@ def read_classified(
                     f"{source.path}, id {table['id'][number]}: unknown {head} label '{labels[head][:40]}' "
                     f"(the model's are {', '.join(heads[head])})"
                 )
-        kept.append(row)
-    table = leave_out(with_column(table, "labels", kept), unknown, "a label that the model lacks")
-    table = leave_out(table, np.array([not row for row in kept]), "no label for the model's heads")
-    if not usable(table).num_rows:
+        unlabelled[number] = not row
+        return row
+
+    table = leave_out(with_labels(table, fitted), unknown, "a label that the model lacks")
+    table = leave_out(table, unlabelled, "no label for the model's heads")
+    if not is_usable(table).any():
         raise UserError(f"{source.path} has no usable row with a label column for {' or '.join(heads)}")
     return table
 
@@ -66,7 +69,7 @@ def read_ranked(source: Source, emotions: Sequence[str] | None) -> pa.Table:
         raise UserError(
             f"{source.path} has the emotions {', '.join(found)}, but the model's are {', '.join(emotions)}"
         )
-    if not usable(table).num_rows:
+    if not is_usable(table).any():
         raise UserError(f"{source.path} has no row with both text and a vote or intensity")
     return table
 

@@ -1,15 +1,27 @@
 """Training, validation and test rows, such that no text is in two of them."""
 
 import hashlib
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from hsrnn_dist.config.schema import DataConfig
-from hsrnn_dist.corpora.corpus import dicts, leave_out, left_out_counts, text_keys, usable, with_column
+from hsrnn_dist.corpora.corpus import (
+    dicts,
+    in_split,
+    is_usable,
+    leave_out,
+    left_out_counts,
+    text_keys,
+    with_column,
+    with_labels,
+)
+from hsrnn_dist.corpora.spool import in_lists, rows_where, values
 from hsrnn_dist.errors import UserError
 
 
@@ -25,10 +37,14 @@ class Splits:
     def train(self) -> pa.Table:
         return pa.concat_tables(self.streams)
 
+    @cached_property
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
         for table in (*self.streams, self.validation):
-            digest.update(repr(table.select(["text", "labels", "strengths"]).to_pydict()).encode())
+            for rows in in_lists(
+                zip(*(values(table, name) for name in ("text", "labels", "strengths")), strict=True)
+            ):
+                digest.update(json.dumps(rows).encode())
         return digest.hexdigest()[:16]
 
 
@@ -45,9 +61,11 @@ def make_splits(
     validation_keys = np.concatenate([_keys_in(table, "validation") for table in (*main, *auxiliary)])
 
     def without_leaks(table: pa.Table) -> pa.Table:
-        keys, split = text_keys(table), _splits(table)
-        table = leave_out(table, (split != "test") & np.isin(keys, test_keys), "text is also in the test set")
-        leaks = (split == "train") & np.isin(keys, validation_keys)
+        keys = text_keys(table)
+        table = leave_out(
+            table, ~in_split(table, "test") & np.isin(keys, test_keys), "text is also in the test set"
+        )
+        leaks = in_split(table, "train") & np.isin(keys, validation_keys)
         return leave_out(table, leaks, "text is also in the validation set")
 
     tables = [without_leaks(table) for table in (pa.concat_tables(main), *auxiliary)]
@@ -64,21 +82,19 @@ def make_splits(
 
 def _with_test_fold(table: pa.Table, config: DataConfig) -> pa.Table:
     assert config.folds
-    distinct = _shuffled(text_keys(usable(table)), config.split_seed)
+    distinct = _shuffled(text_keys(table)[is_usable(table)], config.split_seed)
     in_fold = np.isin(text_keys(table), distinct[config.fold :: config.folds])
-    return with_column(table, "split", np.where(in_fold, "test", "train"))
+    return with_column(table, "split", pc.if_else(in_fold, "test", "train"))
 
 
 def _with_validation(table: pa.Table, config: DataConfig, barred: np.ndarray) -> pa.Table:
     table = with_column(table, "split", pc.fill_null(table["split"], "train"))
-    if _rows_in(table, "validation").num_rows:
+    if len(_keys_in(table, "validation")):
         return table
     distinct = _shuffled(_keys_in(table, "train"), config.split_seed + 1)
     chosen = distinct[~np.isin(distinct, barred)][: max(1, round(len(distinct) * config.validation_share))]
-    split = _splits(table)
-    return with_column(
-        table, "split", np.where((split == "train") & np.isin(text_keys(table), chosen), "validation", split)
-    )
+    held_out = in_split(table, "train") & np.isin(text_keys(table), chosen)
+    return with_column(table, "split", pc.if_else(held_out, "validation", table["split"]))
 
 
 def _shuffled(keys: np.ndarray, seed: int) -> np.ndarray:
@@ -86,20 +102,13 @@ def _shuffled(keys: np.ndarray, seed: int) -> np.ndarray:
     return np.random.default_rng(seed).permutation(np.unique(keys))
 
 
-def _splits(table: pa.Table) -> np.ndarray:
-    return table["split"].to_numpy()
-
-
 def _rows_in(table: pa.Table, split: str) -> pa.Table:
-    return usable(table).filter(pc.field("split") == split)
+    return rows_where(table, is_usable(table) & in_split(table, split))
 
 
 def _keys_in(table: pa.Table, split: str) -> np.ndarray:
-    return text_keys(_rows_in(table, split))
+    return text_keys(table)[is_usable(table) & in_split(table, split)]
 
 
 def _without_heads(table: pa.Table, heads: set[str]) -> pa.Table:
-    labels = [
-        {head: label for head, label in row.items() if head not in heads} for row in dicts(table, "labels")
-    ]
-    return with_column(table, "labels", labels)
+    return with_labels(table, lambda _, row: {head: row[head] for head in row if head not in heads})

@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from hsrnn_dist.corpora.corpus import dicts, left_out_counts, usable
+from hsrnn_dist.corpora.spool import values
 
 
 def corpus_stats(table: pa.Table) -> dict[str, Any]:
@@ -19,11 +20,11 @@ def corpus_stats(table: pa.Table) -> dict[str, Any]:
     for row in dicts(table, "strengths"):
         for emotion, value in row.items():
             totals[emotion] += value
-    relevant = Counter(emotion for row in used["relevant"].to_pylist() for emotion in row)
+    relevant = Counter(emotion for row in values(used, "relevant") for emotion in row)
     return {
         "rows": table.num_rows,
         "usable": used.num_rows,
-        "splits": dict(Counter(used["split"].drop_null().to_pylist())),
+        "splits": dict(Counter(filter(None, values(used, "split")))),
         "left_out": left_out_counts(table),
         "labels": {head: dict(counts.most_common()) for head, counts in labels.items()},
         "emotions": {

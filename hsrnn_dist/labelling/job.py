@@ -9,22 +9,25 @@ from datetime import UTC, datetime
 from typing import Any
 
 import pyarrow as pa
+from ray.exceptions import RayError
 
+from hsrnn_dist.addresses import lasting, located
+from hsrnn_dist.config.schema import ClusterConfig
 from hsrnn_dist.console import say
-from hsrnn_dist.corpora.catalog import under_data_root
 from hsrnn_dist.corpora.formats.finding import find_files
-from hsrnn_dist.errors import UserError
+from hsrnn_dist.errors import ClusterError, UserError, last_line
 from hsrnn_dist.labelling.folder import OWN_NAMES, LabelFolder, source_key
-from hsrnn_dist.labelling.lock import exclusive
 from hsrnn_dist.labelling.pieces import Work, input_schema
 from hsrnn_dist.labelling.pipeline import label_pieces
 from hsrnn_dist.labelling.planning import left_behind, new_and_changed
 from hsrnn_dist.labelling.progress import with_progress
 from hsrnn_dist.labelling.record import Tally
-from hsrnn_dist.labelling.settings import Resources, Settings
-from hsrnn_dist.labelling.writer import write_pieces
-from hsrnn_dist.ray_session import ray_session, size_pool
-from hsrnn_dist.storage import Location, refuse_job_folder
+from hsrnn_dist.labelling.settings import Settings
+from hsrnn_dist.labelling.writer import Writer
+from hsrnn_dist.lock import exclusive
+from hsrnn_dist.pool import claim_pool
+from hsrnn_dist.ray_session import ray_session
+from hsrnn_dist.storage import Location
 from hsrnn_dist.tasks.folder import load_model
 from hsrnn_dist.tasks.predictor import Predictor
 
@@ -37,18 +40,16 @@ def run_labelling(
     models: Sequence[str],
     output: str,
     settings: Settings,
-    resources: Resources,
+    cluster: ClusterConfig,
     relabel: bool = False,
     max_reject_share: float = 0.1,
 ) -> dict[str, Any]:
     """Returns the run's record."""
     started = datetime.now(UTC)
-    inputs = [under_data_root(address) for address in inputs]
-    for address in (*inputs, output):
-        refuse_job_folder(address)
-    root = Location.of(output)
-    if not root.is_local and not root.bucket.exists():
-        raise UserError(f"no such bucket: {root.bucket}")
+    # An input's path is its identity from night to night, so it must outlast the job too.
+    inputs = [lasting(located(address)) for address in inputs]
+    root = Location.of(lasting(output))
+    root.require_bucket()
     found = find_files(inputs, excluded=[root / name for name in OWN_NAMES])
     predictor = Predictor([load_model(name) for name in models])
     schema = _output_schema(settings, predictor)
@@ -56,17 +57,12 @@ def run_labelling(
     recipe = source_key(json.dumps(manifest, sort_keys=True))
     tally = Tally(passed_over=found.passed_over, unreadable=found.unreadable)
 
-    with exclusive(root) as guard, ExitStack() as cleanup:
+    with exclusive(root, "labelling") as guard, ExitStack() as cleanup:
 
         def label(works: list[Work], target: LabelFolder) -> None:
-            if not works:
-                return
-            cleanup.enter_context(ray_session())
-            most = max(1, sum(work.size for work in works) // _BYTES_A_WORKER)
-            pool = size_pool(resources.workers, resources.device, None, most=most, per_core=True)
-            say(f"Labelling {len(works):,} file(s) on {pool}")
-            pieces = label_pieces(works, predictor, settings, pool)
-            write_pieces(with_progress(pieces, works), works, target, schema, tally)
+            if works:
+                cleanup.enter_context(ray_session())
+                _label_through_failures(Writer(works, target, schema, tally), predictor, settings, cluster)
 
         folder = LabelFolder(root, guard)
         folder.manifest()  # Refuses a folder that is not ours before anything in it is touched.
@@ -102,6 +98,24 @@ def run_labelling(
         folder.write_json(name, record)
     _conclude(record, root, name, max_reject_share)
     return record
+
+
+def _label_through_failures(
+    writer: Writer, predictor: Predictor, settings: Settings, cluster: ClusterConfig
+) -> None:
+    """Ray would wait for ever to restart an actor whose node is gone, so a failure starts a new pool."""
+    failures, pool = 0, None
+    while works := writer.works_left():
+        most = max(1, sum(work.size for work in works) // _BYTES_A_WORKER)
+        pool = claim_pool(cluster, most=most, per_core=True, replacing=pool)
+        say(f"Labelling {len(works):,} file(s) on {pool}")
+        try:
+            writer.write(with_progress(label_pieces(works, predictor, settings, pool), works))
+        except RayError as error:
+            failures = 1 + failures * (writer.works_left() == works)
+            if failures > cluster.max_failures:
+                raise ClusterError(f"labelling failed {failures} time(s): {last_line(error)}") from error
+            say(f"A worker failed: {last_line(error)}")
 
 
 def _output_schema(settings: Settings, predictor: Predictor) -> pa.Schema:

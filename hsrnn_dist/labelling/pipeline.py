@@ -16,7 +16,8 @@ import torch
 from hsrnn_dist.errors import UserError
 from hsrnn_dist.labelling.pieces import Piece, Work, read_parcels
 from hsrnn_dist.labelling.settings import Settings
-from hsrnn_dist.ray_session import Pool, muted_stderr
+from hsrnn_dist.pool import Pool
+from hsrnn_dist.ray_session import muted_stderr, this_node
 from hsrnn_dist.tasks.predictor import Predictor
 
 _PARCEL_ROWS = {False: 512, True: 8192}
@@ -31,23 +32,21 @@ def label_pieces(
     """Labelled pieces, in any order."""
     tasks = [_pack(group) for group in _read_tasks(works)]
     dataset = ray.data.from_arrow(tasks)
-    dataset.context.max_consecutive_actor_init_deaths = 2 * pool.workers + 1
     # One parcel a block, and few in flight, so that memory does not grow with the input.
     dataset.context.target_max_block_size = 1
     limits = dataset.context.execution_options.resource_limits
     dataset.context.execution_options.resource_limits = limits.copy(
         object_store_memory=pool.workers * (32 << 20)
     )
-    # Local files are read on the node that listed them, so the cluster needs no shared disk.
-    here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
     dataset = dataset.map_batches(
         _read,
-        fn_args=[settings, _PARCEL_ROWS[pool.use_gpu]],
+        fn_args=[settings, _PARCEL_ROWS[pool.gpus > 0]],
         batch_size=None,
         batch_format="pyarrow",
         compute=ray.data.TaskPoolStrategy(size=-(-pool.workers // 4)),
         num_cpus=0,  # The actors hold every core.
-        label_selector=here if any(work.file.is_local for work in works) else None,
+        # Local files are read on the node that listed them, so the cluster needs no shared disk.
+        label_selector=this_node() if any(work.file.is_local for work in works) else None,
     ).map_batches(
         _ScoringActor,
         fn_constructor_args=[[ray.put(predictor)], settings.precision, pool],
@@ -55,7 +54,9 @@ def label_pieces(
         batch_format="pyarrow",
         compute=ray.data.ActorPoolStrategy(size=pool.workers, max_tasks_in_flight_per_actor=2),
         num_cpus=pool.cpus,
-        num_gpus=int(pool.use_gpu),
+        num_gpus=pool.gpus,
+        max_restarts=0,
+        max_task_retries=0,
     )
     blocks = iter(dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0))
     # Ray's core prints a false alarm about Ray Data's own actors as they start (ray#53727).
@@ -111,7 +112,7 @@ class _ScoringActor:
     def __init__(self, predictor: list[Any], precision: str, pool: Pool) -> None:
         torch.set_num_threads(pool.cpus)
         self.scorer = Scorer(
-            ray.get(predictor[0]).place(torch.device("cuda" if pool.use_gpu else "cpu"), precision)
+            ray.get(predictor[0]).place(torch.device("cuda" if pool.gpus else "cpu"), precision)
         )
 
     def __call__(self, block: pa.Table) -> pa.Table:

@@ -1,4 +1,4 @@
-"""The choices of a labelling job."""
+"""The choices that shape a labelling job's output."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from hsrnn_dist.errors import UserError
 
 @dataclass(frozen=True)
 class Settings:
-    """Those that shape the output. With the models, they are fixed for a label folder."""
+    """With the models, they are fixed for a label folder."""
 
     text_column: str = "text"
     id_column: str | None = None
@@ -47,11 +47,3 @@ class Settings:
         return Request(
             self.text_column, required, () if self.id_column else ("id",), self.encoding, self.whole_files
         )
-
-
-@dataclass(frozen=True)
-class Resources:
-    """Those that may change from run to run."""
-
-    workers: int | None = None
-    device: str = "auto"

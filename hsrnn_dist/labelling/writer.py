@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 import pyarrow as pa
@@ -53,42 +53,59 @@ class _OpenFile:
         )
 
 
-def write_pieces(
-    pieces: Iterable[Piece], works: Sequence[Work], folder: LabelFolder, schema: pa.Schema, tally: Tally
-) -> None:
-    files = {work.version.source: _OpenFile(work, work.saved_rows, work.saved_rows) for work in works}
-    commits: deque[Future[Tally]] = deque()
+class Writer:
+    def __init__(self, works: Sequence[Work], folder: LabelFolder, schema: pa.Schema, tally: Tally) -> None:
+        self.files = {
+            work.version.source: _OpenFile(work, work.saved_rows, work.saved_rows) for work in works
+        }
+        self.folder, self.schema, self.tally = folder, schema, tally
 
-    def commit(file: _OpenFile) -> Tally:
-        counts = Tally(files_labelled=1, rows_resumed=file.work.saved_rows)
+    def works_left(self) -> list[Work]:
+        """The unfinished files, each from its first row that has not arrived."""
+        return [replace(file.work, saved_rows=file.reached) for file in self.files.values()]
+
+    def write(self, pieces: Iterable[Piece]) -> None:
+        """If `pieces` fails, what has arrived is kept for the next call."""
+        commits: deque[Future[Tally]] = deque()
+        # Threads, because a commit is mostly waiting for the disk or for S3.
+        with ThreadPoolExecutor(_COMMITS_AT_ONCE) as pool:
+            try:
+                for piece in pieces:
+                    if whole := self._take(piece):
+                        commits.append(pool.submit(self._commit, whole))
+                    while commits and (commits[0].done() or len(commits) > 4 * _COMMITS_AT_ONCE):
+                        self.tally.add(commits.popleft().result())
+            finally:
+                for pending in commits:
+                    self.tally.add(pending.result())
+                for file in self.files.values():
+                    file.early.clear()  # Other workers may cut the rest at other rows.
+        self.tally.unreadable += [f"{source}: its rows did not all arrive" for source in self.files]
+        self.files.clear()
+
+    def _take(self, piece: Piece) -> _OpenFile | None:
+        """Returns the piece's file if it is now whole."""
+        if (file := self.files.get(piece.source)) is None:
+            return None
+        if piece.error:
+            self.tally.unreadable.append(piece.error)
+            del self.files[piece.source]
+        elif file.add(piece):
+            return self.files.pop(piece.source)
+        elif file.part_is_due():
+            self.folder.save_part(file.work.version, file.saved, pa.concat_tables(file.ready))
+            file.saved, file.ready, file.ready_bytes = file.reached, [], 0
+        return None
+
+    def _commit(self, file: _OpenFile) -> Tally:
+        counts, version = Tally(files_labelled=1, rows_resumed=file.work.saved_rows), file.work.version
 
         def tables() -> Iterator[pa.Table]:
-            for table in chain(
-                folder.read_parts(file.work.version, file.saved), [pa.concat_tables(file.ready)]
-            ):
-                counts.count(table, schema)
+            for table in chain(self.folder.read_parts(version, file.saved), [pa.concat_tables(file.ready)]):
+                counts.count(table, self.schema)
                 yield table
 
-        folder.commit(file.work.version, tables(), schema)
+        self.folder.commit(version, tables(), self.schema)
         if file.saved:
-            folder.drop_parts(file.work.version)
+            self.folder.drop_parts(version)
         return counts
-
-    # Threads, because a commit is mostly waiting for the disk or for S3.
-    with ThreadPoolExecutor(_COMMITS_AT_ONCE) as pool:
-        for piece in pieces:
-            if (file := files.get(piece.source)) is None:
-                continue
-            if piece.error:
-                tally.unreadable.append(piece.error)
-                del files[piece.source]
-            elif file.add(piece):
-                commits.append(pool.submit(commit, files.pop(piece.source)))
-            elif file.part_is_due():
-                folder.save_part(file.work.version, file.saved, pa.concat_tables(file.ready))
-                file.saved, file.ready, file.ready_bytes = file.reached, [], 0
-            while commits and (commits[0].done() or len(commits) > 4 * _COMMITS_AT_ONCE):
-                tally.add(commits.popleft().result())
-        for pending in commits:
-            tally.add(pending.result())
-    tally.unreadable += [f"{source}: its rows did not all arrive" for source in files]

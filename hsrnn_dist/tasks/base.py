@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,6 +13,8 @@ from torch import Tensor, nn
 
 from hsrnn_dist.config.schema import Source
 from hsrnn_dist.corpora.splits import Splits
+from hsrnn_dist.errors import UserError
+from hsrnn_dist.hardware import prefetched
 
 Tokens = np.ndarray
 """One encoded text: int32 [tokens]."""
@@ -32,6 +34,8 @@ class Task(ABC):
     """The writing systems that the model can read."""
     threshold: float | None = None
     """Θ, for a model that ranks."""
+    token_budget: int | None = None
+    """Tokens in a batch, once the device's default has run out of memory."""
 
     @abstractmethod
     def encode(self, texts: Sequence[str]) -> list[Tokens]: ...
@@ -60,10 +64,20 @@ class Task(ABC):
     def logits(self, model: nn.Module, rows: Sequence[Tokens]) -> Tensor:
         """[rows, labels] on the CPU, computed in batches by length under a token budget."""
         device = next(model.parameters()).device
-        batches = list(batches_by_length([len(row) for row in rows], _TOKEN_BUDGET[device.type]))
-        with torch.inference_mode():
-            parts = [model(**to_device(self.collate([rows[i] for i in batch]), device)) for batch in batches]
-        return torch.cat(parts).float().cpu()[np.argsort(np.concatenate(batches))]
+        while True:
+            budget = self.token_budget or _TOKEN_BUDGET[device.type]
+            batches = list(batches_by_length([len(row) for row in rows], budget))
+            try:
+                with torch.inference_mode():
+                    inputs = prefetched((self.collate([rows[i] for i in batch]) for batch in batches), device)
+                    parts = [model(**arguments) for arguments in inputs]
+                return torch.cat(parts).float().cpu()[np.argsort(np.concatenate(batches))]
+            except torch.OutOfMemoryError as error:
+                if len(batches) == len(rows):
+                    raise UserError(
+                        "the GPU ran out of memory on a single text; give each worker more of it"
+                    ) from error
+                self.token_budget = budget // 2
 
 
 class TrainableTask(Task):
@@ -115,5 +129,6 @@ def batches_by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]
         yield batch
 
 
-def to_device(batch: dict[str, Tensor], device: torch.device) -> dict[str, Tensor]:
-    return {name: tensor.to(device, non_blocking=True) for name, tensor in batch.items()}
+def joined(parts: Iterable[Scores]) -> Scores:
+    parts = list(parts)
+    return {head: np.concatenate([part[head] for part in parts]) for head in parts[0]}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -14,9 +14,11 @@ import torch
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 from torch import Tensor, nn
 
+from hsrnn_dist.addresses import located
 from hsrnn_dist.config.schema import BertMtlConfig
 from hsrnn_dist.corpora.corpus import dicts
 from hsrnn_dist.corpora.splits import Splits
+from hsrnn_dist.corpora.spool import values
 from hsrnn_dist.errors import UserError
 from hsrnn_dist.models.bert_mtl import BertMTL
 from hsrnn_dist.tasks.base import Scores, Tokens, TrainableTask
@@ -43,16 +45,15 @@ class BertMtlTask(ClassifierTask, TrainableTask):
         cls, config: BertMtlConfig, splits: Splits, seed: int, say: Callable[[str], None]
     ) -> tuple[Self, nn.Module]:
         train = splits.train
-        texts = train["text"].to_pylist()
         heads = _heads_in_use(config, train, splits.validation)
         if unused := [head for head in config.heads if head not in heads]:
             say(f"No training row has a label for {' or '.join(unused)}, so the model will not give it")
         if config.encoder == "scratch":
-            encoder, tokenizer = _scratch_encoder(config, [clean_post(text) for text in texts])
+            encoder, tokenizer = _scratch_encoder(config, map(clean_post, values(train, "text")))
         else:
             from transformers import AutoModel
 
-            encoder, wrapper = from_hub(config.encoder, AutoModel.from_pretrained)
+            encoder, wrapper = from_hub(located(config.encoder), AutoModel.from_pretrained)
             tokenizer = wrapper.backend_tokenizer
             if encoder.config.is_encoder_decoder:
                 raise UserError(
@@ -65,7 +66,7 @@ class BertMtlTask(ClassifierTask, TrainableTask):
 
         encoder_config = json.loads(encoder.config.to_json_string(use_diff=False))
         task = cls(
-            config, heads, scripts_of_corpus(texts), Subwords(tokenizer, config.max_tokens), encoder_config
+            config, heads, scripts_of_corpus(train), Subwords(tokenizer, config.max_tokens), encoder_config
         )
         task.class_weights = [
             _balanced(column, len(labels)) if config.class_weights else torch.ones(len(labels))
@@ -95,7 +96,7 @@ class BertMtlTask(ClassifierTask, TrainableTask):
         """Abuse anywhere counts, so the hate heads take a text's worst window. Others take the mean."""
         windows = self.windows(model, rows)
         logits = dict(zip(self.heads, self._by_head(windows.logits), strict=True))
-        scores = {head: values.softmax(1).numpy() for head, values in logits.items()}
+        scores = {head: own.softmax(1).numpy() for head, own in logits.items()}
         harmless = {
             head: self.heads[head].index(label)
             for head, label in self.config.harmless.items()
@@ -108,14 +109,15 @@ class BertMtlTask(ClassifierTask, TrainableTask):
             )
             worst["hate_type"] = worst["hate"]
         return {
-            head: values[worst[head]] if head in worst else windows.mean(values)
-            for head, values in scores.items()
+            head: own[worst[head]] if head in worst else windows.mean(own) for head, own in scores.items()
         }
 
     def loss_weights(self, targets: Tensor) -> Tensor:
         assert self.class_weights
         pairs = zip(self.class_weights, targets.long().T, strict=True)
-        return torch.stack([weights[column[column != UNLABELLED]].sum() for weights, column in pairs])
+        return torch.stack(
+            [weights.to(column.device)[column[column != UNLABELLED]].sum() for weights, column in pairs]
+        )
 
     def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         assert self.class_weights
@@ -179,7 +181,7 @@ def _balanced(column: np.ndarray, labels: int) -> Tensor:
     return torch.from_numpy(counts.sum() / (labels * np.maximum(counts, 1))).float()
 
 
-def _scratch_encoder(config: BertMtlConfig, texts: list[str]) -> tuple[Any, Tokenizer]:
+def _scratch_encoder(config: BertMtlConfig, texts: Iterable[str]) -> tuple[Any, Tokenizer]:
     from transformers import BertConfig, BertModel
 
     normalizer, splitter = normalizers.BertNormalizer(), pre_tokenizers.BertPreTokenizer()

@@ -97,11 +97,11 @@ class ClassifierTask(Task):
             head: {label: number for number, label in enumerate(labels)}
             for head, labels in self.heads.items()
         }
-        rows = [
+        rows = (
             [numbers[head].get(row.get(head, ""), UNLABELLED) for head in self.heads]
             for row in dicts(table, "labels")
-        ]
-        return np.array(rows, np.float32)
+        )
+        return np.fromiter(rows, (np.float32, (len(self.heads),)), len(table))
 
     def measure(self, scores: Scores, targets: np.ndarray) -> Metrics:
         metrics = {}

@@ -5,19 +5,21 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load, load_file, save_file
 from torch import Tensor, nn
 
+from hsrnn_dist.addresses import located, not_found
 from hsrnn_dist.corpora.corpus import text_keys
 from hsrnn_dist.corpora.splits import Splits
 from hsrnn_dist.errors import UserError, first_line
+from hsrnn_dist.storage import Location
 from hsrnn_dist.tasks.base import Task, TrainableTask
 from hsrnn_dist.tasks.bert_mtl import BertMtlTask
 from hsrnn_dist.tasks.hsrnn import HsrnnTask
@@ -34,13 +36,13 @@ class Model:
     task: Task
     module: nn.Module
     digest: str
-    folder: Path | None = None
+    folder: Location | None = None
 
     def seen(self, split: str) -> np.ndarray:
         """The keys of the texts in the `train` or `validation` split of the model's run."""
         if self.folder is None or not (self.folder / _SEEN).exists():
             return np.empty(0, np.int64)
-        return load_file(self.folder / _SEEN)[split].numpy()
+        return load((self.folder / _SEEN).read())[split].numpy()
 
 
 def save_model(
@@ -59,34 +61,32 @@ def save_model(
         "heads": task.heads,
         "scripts": task.scripts,
     }
-    card |= {**settings, "files": sorted(files), "data_fingerprint": splits.fingerprint(), **about}
+    card |= {**settings, "files": sorted(files), "data_fingerprint": splits.fingerprint, **about}
     for name, text in {**files, _CARD: json.dumps(card, indent=2, ensure_ascii=False)}.items():
         (folder / name).write_text(text, "utf-8")
-    # safetensors makes its files private, which would lock out the account that labels.
-    for name in (_WEIGHTS, _SEEN):
-        (folder / name).chmod((folder / _CARD).stat().st_mode)
 
 
 def load_model(name: str) -> Model:
     """A model folder, the run that holds one, or a Hugging Face classifier's name or folder."""
-    path = Path(name).expanduser()
+    path = Location.of(located(name))
     for folder in (path, path / "model"):
-        if (folder / _CARD).is_file():
-            try:
-                return _load_folder(name, folder)
-            except (OSError, ValueError, KeyError, RuntimeError, SafetensorError) as error:
-                raise UserError(f"the model folder {folder} is damaged: {first_line(error)}") from error
-    if path.exists() and not (path / "config.json").is_file():
+        if (folder / _CARD).exists():
+            with folder.on_disk() as local:
+                try:
+                    return replace(_load_folder(name, local), folder=folder)
+                except (OSError, ValueError, KeyError, RuntimeError, SafetensorError) as error:
+                    raise UserError(f"the model folder {folder} is damaged: {first_line(error)}") from error
+    if path.exists() and not (path.is_local and (path / "config.json").exists()):
         raise UserError(f"{name} is not a model folder: it has no {_CARD}")
     if not path.exists() and not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name):
-        raise UserError(f"model not found: {name}")
-    return Model(name, *load_hub_classifier(str(path)))
+        raise not_found(name, "model")
+    return Model(name, *load_hub_classifier(str(path) if path.exists() else name))
 
 
 def _load_folder(name: str, folder: Path) -> Model:
     card = json.loads((folder / _CARD).read_text("utf-8"))
     if card["format_version"] > FORMAT_VERSION or card["family"] not in FAMILIES:
-        raise UserError(f"{folder} was written by a newer hsrnn-dist; upgrade to load it")
+        raise UserError(f"{name} was written by a newer hsrnn-dist; upgrade to load it")
     task = FAMILIES[card["family"]].restore(card, lambda file: (folder / file).read_text("utf-8"))
     with torch.random.fork_rng(devices=[]):
         module = task.build_model()
@@ -95,4 +95,4 @@ def _load_folder(name: str, folder: Path) -> Model:
     for file in (_CARD, _WEIGHTS, *card["files"]):
         with (folder / file).open("rb") as stream:
             digest.update(hashlib.file_digest(stream, "sha256").digest())
-    return Model(name, task, module, digest.hexdigest(), folder)
+    return Model(name, task, module, digest.hexdigest())

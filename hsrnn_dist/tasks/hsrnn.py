@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -12,11 +13,12 @@ import pyarrow as pa
 import torch
 from torch import Tensor, nn
 
+from hsrnn_dist.addresses import located
 from hsrnn_dist.config.schema import HsrnnConfig, Source
-from hsrnn_dist.corpora.catalog import under_data_root
-from hsrnn_dist.corpora.corpus import dicts
+from hsrnn_dist.corpora.corpus import dicts, sampled_texts
 from hsrnn_dist.corpora.selection import emotions_of, read_ranked
 from hsrnn_dist.corpora.splits import Splits
+from hsrnn_dist.corpora.spool import values
 from hsrnn_dist.errors import UserError
 from hsrnn_dist.metrics.ranking import best_threshold, ranking_metrics, standardise
 from hsrnn_dist.models.hsrnn import HSRNN
@@ -31,6 +33,8 @@ from hsrnn_dist.text.words import Segmenter
 HEAD = "reader_emotion"
 _SENTENCE_END = -1
 _PAPER_THRESHOLD = 0.1
+_GLOVE_BYTES = 16 << 20
+"""GloVe keeps every pair of words in memory, so it is fitted to a sample of this much text."""
 
 
 @dataclass
@@ -53,16 +57,19 @@ class HsrnnTask(TrainableTask):
         cls, config: HsrnnConfig, splits: Splits, seed: int, say: Callable[[str], None]
     ) -> tuple[Self, nn.Module]:
         train = splits.train
-        texts = train["text"].to_pylist()
         segmenter = Segmenter.from_config(config.words)
-        documents = [[word for sentence in segmenter.sentences(text) for word in sentence] for text in texts]
-        words = (word for document in documents for word in document)
+        words = (
+            word
+            for text in values(train, "text")
+            for sentence in segmenter.sentences(text)
+            for word in sentence
+        )
         vocabulary = Vocabulary.count(words, config.words.min_count, config.words.max_vocabulary)
         if len(vocabulary) == 1:
             raise UserError(f"no word occurs {config.words.min_count} times; lower model.words.min_count")
         heads = {HEAD: config.labels or emotions_of(train)}
         task = cls(
-            config, heads, scripts_of_corpus(texts), segmenter, vocabulary, train["are_votes"][0].as_py()
+            config, heads, scripts_of_corpus(train), segmenter, vocabulary, train["are_votes"][0].as_py()
         )
         if config.threshold != "learned":
             task.threshold = config.threshold
@@ -72,7 +79,7 @@ class HsrnnTask(TrainableTask):
         model = task.build_model()
         if config.vectors.source != "random":
             say(f"Preparing word vectors for {len(vocabulary):,} words")
-            vectors = torch.from_numpy(task._vectors(documents, seed))
+            vectors = torch.from_numpy(task._vectors(train, seed))
             # Centred and at unit scale, whatever the source, as the gates' initial weights expect.
             known = vectors.any(1)
             vectors[known] -= vectors[known].mean(0)
@@ -80,11 +87,12 @@ class HsrnnTask(TrainableTask):
         model.embedding.requires_grad_(not config.vectors.freeze)
         return task, model
 
-    def _vectors(self, documents: list[list[str]], seed: int) -> np.ndarray:
+    def _vectors(self, train: pa.Table, seed: int) -> np.ndarray:
         settings = self.config.vectors
         if settings.source != "glove":
-            return load_vectors(under_data_root(settings.source), self.vocabulary, settings.size)
-        ids = [np.array(self.vocabulary.ids(document), np.int32) for document in documents]
+            return load_vectors(located(settings.source), self.vocabulary, settings.size)
+        documents = map(self.segmenter.sentences, sampled_texts(train, _GLOVE_BYTES))
+        ids = [np.array(self.vocabulary.ids(chain(*sentences)), np.int32) for sentences in documents]
         counts = cooccurrences(ids, len(self.vocabulary), settings.window)
         return train_glove(counts, settings.size, settings.passes, seed)
 
@@ -129,9 +137,15 @@ class HsrnnTask(TrainableTask):
     def targets(self, table: pa.Table) -> np.ndarray:
         """Each emotion's share, then whether each is relevant."""
         emotions = self.heads[HEAD]
-        strengths = np.array([[row.get(name, 0) for name in emotions] for row in dicts(table, "strengths")])
-        relevant = [[name in row for name in emotions] for row in table["relevant"].to_pylist()]
-        return np.hstack([strengths / strengths.sum(1, keepdims=True), relevant]).astype(np.float32)
+
+        def target(strengths: dict[str, float], relevant: list[str]) -> list[float]:
+            total = sum(strengths.values())
+            return [strengths.get(name, 0) / total for name in emotions] + [
+                name in relevant for name in emotions
+            ]
+
+        rows = map(target, dicts(table, "strengths"), values(table, "relevant"))
+        return np.fromiter(rows, (np.float32, 2 * len(emotions)), len(table))
 
     def loss_weights(self, targets: Tensor) -> Tensor:
         return targets.new_tensor([len(targets)])

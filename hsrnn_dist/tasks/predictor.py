@@ -13,9 +13,10 @@ import pyarrow.compute as pc
 import torch
 
 from hsrnn_dist.corpora.formats.records import MAX_TEXT_CHARS, has_undecodable
+from hsrnn_dist.corpora.spool import in_lists
 from hsrnn_dist.errors import UserError
 from hsrnn_dist.hardware import DTYPES, best_device, resolve_precision
-from hsrnn_dist.tasks.base import Scores
+from hsrnn_dist.tasks.base import Scores, joined
 from hsrnn_dist.tasks.folder import Model, load_model
 from hsrnn_dist.text.scripts import READABLE_SHARE, SCRIPTS, script_shares
 
@@ -77,10 +78,7 @@ class Predictor:
                 raise UserError(
                     f"text {number} has {len(text):,} characters; the limit is {MAX_TEXT_CHARS:,}"
                 )
-        starts = range(0, len(texts), _TEXTS_AT_ONCE)
-        return [
-            row for start in starts for row in self.table(texts[start : start + _TEXTS_AT_ONCE]).to_pylist()
-        ]
+        return [row for part in in_lists(texts, _TEXTS_AT_ONCE) for row in self.table(part).to_pylist()]
 
     def table(self, texts: Sequence[str]) -> pa.Table:
         """A row a text. A head is null where no model that has it can read the text."""
@@ -126,8 +124,9 @@ class Predictor:
         return columns
 
 
-def score_texts(model: Model, texts: Sequence[str]) -> Scores:
-    scores = model.task.scores(model.module, model.task.encode(texts))
+def score_texts(model: Model, texts: Iterable[str]) -> Scores:
+    parts = in_lists(texts, _TEXTS_AT_ONCE)
+    scores = joined(model.task.scores(model.module, model.task.encode(part)) for part in parts)
     if not all(np.isfinite(values).all() for values in scores.values()):
         raise UserError(f"{model.name} gave scores that are not numbers; try --precision fp32")
     return scores

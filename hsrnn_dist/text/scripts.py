@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
+import pyarrow as pa
 import regex
 
+from hsrnn_dist.corpora.spool import values
 from hsrnn_dist.text.posts import prose_of
 
 _SPACED = [
@@ -59,9 +62,9 @@ def script_shares(texts: Sequence[str]) -> np.ndarray:
     return words / np.maximum(words.sum(1, keepdims=True), 1e-9)
 
 
-def scripts_of_corpus(texts: Sequence[str]) -> list[str]:
+def scripts_of_corpus(corpus: pa.Table) -> list[str]:
     """The scripts that lead in at least 5% of the texts."""
-    shares = script_shares(texts[:: max(1, len(texts) // 2000)])
+    shares = script_shares(list(islice(values(corpus, "text"), 0, None, max(1, len(corpus) // 2000))))
     return _common(shares, 0.05)
 
 

@@ -12,9 +12,9 @@ from functools import cache
 import regex
 import rjieba
 
+from hsrnn_dist.addresses import located, not_found
 from hsrnn_dist.config.schema import WordsConfig
 from hsrnn_dist.corpora.formats.records import open_text
-from hsrnn_dist.errors import UserError
 from hsrnn_dist.storage import Location
 from hsrnn_dist.text.posts import prose_of
 from hsrnn_dist.text.sentences import split_sentences
@@ -62,8 +62,8 @@ def _normalise(text: str) -> str:
 
 
 def _entries(path: str) -> list[str]:
-    file = Location.of(path)
+    file = Location.of(located(path))
     if not file.info().is_file:
-        raise UserError(f"word list not found: {path}")
+        raise not_found(path, "word list")
     with open_text(file) as stream:
         return [" ".join(_normalise(line).split()) for line in stream if line.strip()]

@@ -5,7 +5,7 @@ lane, and worker r holds lanes r, r + workers, and so on. So each worker keeps o
 equal part of each step, and knows the number of steps without asking the others.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, islice
 
@@ -35,20 +35,19 @@ class Schedule:
     def steps_per_epoch(self) -> int:
         return self._depth(0) * len(self.stream_sizes)
 
-    def epoch(self, number: int, held: Mapping[tuple[int, int], int]) -> Iterator[list[int]]:
-        """A worker's rows for each step of an epoch. `held` gives its row at each (stream, seat)."""
+    def epoch(self, number: int) -> Iterator[tuple[int, np.ndarray]]:
+        """The stream and the seats of each step of an epoch."""
         depth = self._depth(0)
         streams = [
             islice(self._steps(stream, number * depth), depth) for stream in range(len(self.stream_sizes))
         ]
         for turn in zip(*streams, strict=True):
-            for stream, seats in enumerate(turn):
-                yield [held[stream, seat] for seat in seats if (stream, seat) in held]
+            yield from enumerate(turn)
 
     def _depth(self, stream: int) -> int:
         return -(-self.stream_sizes[stream] // self.batch_size)
 
-    def _steps(self, stream: int, start: int) -> Iterator[list[int]]:
+    def _steps(self, stream: int, start: int) -> Iterator[np.ndarray]:
         """The seats of each step from `start` on, reshuffled at every pass."""
         depth, size = self._depth(stream), self.stream_sizes[stream]
         first_pass, skipped = divmod(start, depth)
@@ -57,5 +56,5 @@ class Schedule:
             seats = np.arange(depth * self.batch_size).reshape(depth, -1)
             bands = [random.permuted(band, axis=0) for band in np.array_split(seats, self.length_groups)]
             for step in random.permutation(np.concatenate(bands))[skipped:]:
-                yield step[step < size].tolist()
+                yield step[step < size]
             skipped = 0

@@ -2,9 +2,10 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,16 @@ import torch.distributed as dist
 from torch import Tensor, nn
 
 from hsrnn_dist.config.schema import TrainConfig
+from hsrnn_dist.corpora.spool import in_lists
 from hsrnn_dist.errors import UserError
-from hsrnn_dist.hardware import DTYPES
-from hsrnn_dist.tasks.base import Metrics, Scores, TrainableTask, to_device
+from hsrnn_dist.hardware import DTYPES, prefetched
+from hsrnn_dist.tasks.base import Scores, TrainableTask, joined
 from hsrnn_dist.tasks.predictor import cast_for_scoring
+from hsrnn_dist.training import engine_state
+from hsrnn_dist.training.checkpoints import Checkpoint
 from hsrnn_dist.training.engine import agreed_precision, full_weights, start_engine
 from hsrnn_dist.training.plan import Plan
+from hsrnn_dist.training.progress import Progress
 from hsrnn_dist.training.shards import VALIDATION_STREAM, Shard
 
 
@@ -31,15 +36,14 @@ class StepDone:
 
 @dataclass(frozen=True)
 class EpochDone:
-    epoch: int
-    step: int
-    loss: float
-    seconds: float
-    score: float
-    validation: Metrics
-    precision: str
+    progress: Progress
     best: tuple[TrainableTask, dict[str, Tensor]] | None
     """The task and the weights, if no earlier epoch scored as well."""
+
+
+Event = StepDone | EpochDone | Checkpoint
+Passes = list[tuple[dict[str, Tensor], Tensor]]
+"""A worker's share of a step: the inputs and targets of each forward pass."""
 
 
 def train_worker(
@@ -47,48 +51,60 @@ def train_worker(
     model: nn.Module,
     shard: Shard,
     device: torch.device,
-    report: Callable[[StepDone | EpochDone], None],
+    report: Callable[[Event], None],
+    resumed: Checkpoint | None = None,
 ) -> None:
-    settings = plan.config.train
+    settings, saving, epoch_steps = plan.config.train, plan.config.checkpoint, plan.schedule.steps_per_epoch
     torch.manual_seed(plan.config.seed + dist.get_rank())
     precision = agreed_precision(plan.config, device)
     # Validation runs on a plain copy. Through ZeRO 3, all workers would need equally many batches.
     scorer = deepcopy(model)
     cast_for_scoring(scorer, torch.device("cpu"), DTYPES[precision])
+    progress = deepcopy(resumed.progress) if resumed else Progress()
+    if resumed:
+        engine_state.load_weights(model, resumed)
     engine = start_engine(model.train(), plan.config, precision, device)
-    held = {
-        seat: row for row, seat in enumerate(zip(shard.streams.tolist(), shard.seats.tolist(), strict=True))
-    }
-    step, best_score, score_to_beat, stale_epochs = 0, -math.inf, -math.inf, 0
-    for epoch in range(settings.epochs):
-        started, losses = time.perf_counter(), []
-        for rows in plan.schedule.epoch(epoch, held):
-            lr = learning_rate(settings, step, settings.epochs * plan.schedule.steps_per_epoch)
-            losses.append(_step(engine, plan, shard, rows, lr, device))
-            step += 1
-            if not math.isfinite(losses[-1]):
+    if resumed:
+        _step(engine, plan.task, next(_passes(plan, shard, [[]], device)), lr=0.0)
+        engine_state.restore(engine, resumed)
+
+    saved_at = time.monotonic()
+    while not progress.is_over(settings):
+        started = time.monotonic() - progress.seconds
+        for passes in _passes(plan, shard, _rest_of_epoch(plan, shard, progress.step), device):
+            lr = learning_rate(settings, progress.step, settings.epochs * epoch_steps)
+            # Summed with the loss, so that all workers go by the same clock reading.
+            is_late = time.monotonic() - saved_at >= saving.every_seconds
+            loss, late_workers = _summed([_step(engine, plan.task, passes, lr), is_late], device)
+            progress.step += 1
+            if not math.isfinite(loss):
                 raise UserError(
-                    f"the loss became NaN or infinite at step {step}; lower train.lr (now {settings.lr:g})"
+                    f"the loss became NaN or infinite at step {progress.step}; "
+                    f"lower train.lr (now {settings.lr:g})"
                 )
-            report(StepDone(step, losses[-1], lr))
-        seconds = time.perf_counter() - started
+            progress.loss_sum, progress.seconds = progress.loss_sum + loss, time.monotonic() - started
+            report(StepDone(progress.step, loss, lr))
+            is_due = late_workers or (saving.every_steps and progress.step % saving.every_steps == 0)
+            if is_due and progress.step % epoch_steps:
+                report(engine_state.capture(engine, progress))
+                saved_at = time.monotonic()
 
         weights = full_weights(engine)
         scorer.load_state_dict(weights)
-        scores, targets = _validation_scores(plan.task, scorer.to(device), shard)
+        task, record = _validate(plan, scorer.to(device), shard)
         scorer.cpu()
-        if not all(np.isfinite(values).all() for values in scores.values()):
-            raise UserError(f"the scores became NaN at step {step}; lower train.lr (now {settings.lr:g})")
-        task = plan.task.tuned(scores, targets)
-        metrics = task.measure(scores, targets)
-        score = float(np.mean([metrics[head][task.headline] for head in plan.judged_heads]))
-        best = (task, weights) if score > best_score else None
-        report(EpochDone(epoch + 1, step, float(np.mean(losses)), seconds, score, metrics, precision, best))
-        best_score = max(best_score, score)
-        if score > score_to_beat:
-            score_to_beat, stale_epochs = score + settings.min_delta, 0
-        elif (stale_epochs := stale_epochs + 1) == settings.patience:
-            break
+        epoch = len(progress.history) + 1
+        record = {
+            "epoch": epoch,
+            "loss": progress.loss_sum / epoch_steps,
+            "seconds": progress.seconds,
+            **record,
+        }
+        progress = Progress(progress.step, history=[*progress.history, {**record, "precision": precision}])
+        report(EpochDone(deepcopy(progress), (task, weights) if progress.best_epoch == epoch else None))
+        if not progress.is_over(settings):
+            report(engine_state.capture(engine, progress))
+            saved_at = time.monotonic()
 
 
 def learning_rate(settings: TrainConfig, step: int, total: int) -> float:
@@ -98,37 +114,60 @@ def learning_rate(settings: TrainConfig, step: int, total: int) -> float:
     return settings.lr * ((total - step) / (total - warmup) if settings.schedule == "linear" else 1)
 
 
-def _step(engine: Any, plan: Plan, shard: Shard, rows: list[int], lr: float, device: torch.device) -> float:
-    """One optimizer step. Returns the loss of the whole batch, the same on every worker."""
-    task = plan.task
+def _rest_of_epoch(plan: Plan, shard: Shard, step: int) -> Iterator[list[int]]:
+    epoch, done = divmod(step, plan.schedule.steps_per_epoch)
+    return (shard.rows_at(*seats) for seats in islice(plan.schedule.epoch(epoch), done, None))
+
+
+def _passes(plan: Plan, shard: Shard, steps: Iterable[list[int]], device: torch.device) -> Iterator[Passes]:
+    count = plan.config.train.accumulation
+
+    def batches() -> Iterator[dict[str, Tensor]]:
+        for rows in steps:
+            tokens = dict(zip(rows, shard.tokens(rows), strict=True))
+            for part in np.array_split(np.array(sorted(rows, key=lambda row: len(tokens[row])), int), count):
+                # A worker with no rows still has to join the others' collectives, so it runs one at weight 0.
+                inputs = plan.task.collate([tokens[row] for row in part] or plan.task.encode(["a"]))
+                yield {**inputs, "targets": torch.from_numpy(shard.targets[part])}
+
+    for step in in_lists(prefetched(batches(), device), count):
+        yield [(batch, batch.pop("targets")) for batch in step]
+
+
+def _step(engine: Any, task: TrainableTask, passes: Passes, lr: float) -> Tensor:
+    """One optimizer step. Returns this worker's part of the batch's loss."""
     # Each term is divided by its weight over all workers, however the labels fall among them.
-    weights = task.loss_weights(torch.from_numpy(shard.targets[rows])).to(device)
+    weights = task.loss_weights(torch.cat([targets for _, targets in passes]))
     dist.all_reduce(weights)
     scale = torch.where(weights > 0, 1 / weights, 0)
     for group in engine.optimizer.param_groups:
         group["lr"] = lr
-    total = torch.zeros((), device=device)
-    by_length = np.array(sorted(rows, key=lambda row: len(shard.tokens[row])), int)
-    for part in np.array_split(by_length, plan.config.train.accumulation):
-        # A worker with no rows still has to join the others' collectives, so it runs one at weight 0.
-        batch = [shard.tokens[row] for row in part] or task.encode(["a"])
-        logits = engine(**to_device(task.collate(batch), device))
-        targets = torch.from_numpy(shard.targets[part]).to(device)
-        loss = (task.loss(logits[: len(part)], targets) * scale).sum()
+    losses = []
+    for inputs, targets in passes:
+        loss = (task.loss(engine(**inputs)[: len(targets)], targets) * scale).sum()
         engine.backward(loss * dist.get_world_size(), scale_wrt_gas=False)  # DeepSpeed averages over workers.
         engine.step()
-        total += loss.detach()
-    dist.all_reduce(total)
-    return total.item()
+        losses.append(loss.detach())
+    return torch.stack(losses).sum()
 
 
-def _validation_scores(task: TrainableTask, scorer: nn.Module, shard: Shard) -> tuple[Scores, np.ndarray]:
-    """Every worker's validation scores and targets."""
-    rows = np.flatnonzero(shard.streams == VALIDATION_STREAM).tolist()
-    own = (task.scores(scorer, [shard.tokens[row] for row in rows]), shard.targets[rows]) if rows else None
+def _summed(own: list[Any], device: torch.device) -> list[float]:
+    totals = torch.tensor([float(value) for value in own], device=device)
+    dist.all_reduce(totals)
+    return totals.tolist()
+
+
+def _validate(plan: Plan, scorer: nn.Module, shard: Shard) -> tuple[TrainableTask, dict[str, Any]]:
+    """The task as tuned on every worker's validation rows, and its score and figures there."""
+    parts = in_lists(shard.rows_in(VALIDATION_STREAM))
+    own = [(plan.task.scores(scorer, shard.tokens(rows)), shard.targets[rows]) for rows in parts]
     gathered: list[Any] = [None] * dist.get_world_size()
     dist.all_gather_object(gathered, own)
-    scores, targets = zip(*filter(None, gathered), strict=True)
-    return {head: np.concatenate([part[head] for part in scores]) for head in task.heads}, np.concatenate(
-        targets
-    )
+    scores: Scores = joined(part for worker in gathered for part, _ in worker)
+    targets = np.concatenate([part for worker in gathered for _, part in worker])
+    if not all(np.isfinite(values).all() for values in scores.values()):
+        raise UserError(f"the validation scores became NaN; lower train.lr (now {plan.config.train.lr:g})")
+    task = plan.task.tuned(scores, targets)
+    figures = task.measure(scores, targets)
+    score = float(np.mean([figures[head][task.headline] for head in plan.judged_heads]))
+    return task, {"score": score, "validation": figures}

@@ -1,54 +1,117 @@
 """The folder of a training run. A finished run stays whole until its replacement has finished."""
 
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from __future__ import annotations
 
-from filelock import FileLock, Timeout
+import json
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 from hsrnn_dist.errors import UserError
-from hsrnn_dist.storage import refuse_job_folder
+from hsrnn_dist.lock import exclusive
+from hsrnn_dist.storage import Location
+from hsrnn_dist.training.checkpoints import Checkpoint, CheckpointStore
 
-# metrics.json is last: it marks the run as finished.
-_RESULTS = ("model", "tensorboard", "config.yaml", "metrics.json")
-_LOCK, _UNFINISHED = ".lock", "unfinished"
+_METRICS, _IDENTITY, _UNFINISHED = "metrics.json", "run.json", "unfinished"
 
 
-def check_output(output: str | Path, overwrite: bool) -> Path:
-    if "://" in str(output):
-        raise UserError(f"{output}: the output of training must be a local or mounted folder")
-    refuse_job_folder(output)
-    folder = Path(output).expanduser().resolve()
-    if folder.exists() and not folder.is_dir():
-        raise UserError(f"{output} is a file, not a folder")
-    if (folder / _RESULTS[-1]).exists():
-        if not overwrite:
-            raise UserError(f"{output} holds a finished run; choose another --output, or pass --overwrite")
-    elif not (folder / _LOCK).exists():
-        for name in (*_RESULTS, _UNFINISHED):
-            if (folder / name).exists():
-                raise UserError(f"{output} already has a {name} that no run wrote; choose another --output")
-    return folder
+def check_output(root: Location, overwrite: bool) -> None:
+    root.require_bucket()
+    if root.info().is_file:
+        raise UserError(f"{root} is a file, not a folder")
+    if (root / _METRICS).exists():
+        if not overwrite and not (root / _UNFINISHED / _METRICS).exists():
+            raise UserError(f"{root} holds a finished run; choose another --output, or pass --overwrite")
+    elif not (root / _UNFINISHED / _IDENTITY).exists():
+        for name in ("model", "tensorboard", "config.yaml", _UNFINISHED):
+            if (root / name).info().is_file or (root / name).entries():
+                raise UserError(f"{root} already has a {name} that no run wrote; choose another --output")
 
 
 @contextmanager
-def new_run(output: str | Path, overwrite: bool) -> Iterator[Path]:
-    """Yields the folder to write the results in. They move up into `output` on success."""
-    folder = check_output(output, overwrite)
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / _LOCK).acquire(blocking=False)
-    except Timeout as error:
-        raise UserError(f"another job is training into {output}") from error
-    with lock:
-        check_output(output, overwrite)
-        draft = folder / _UNFINISHED
-        shutil.rmtree(draft, ignore_errors=True)
-        (draft / "replaced").mkdir(parents=True)
-        yield draft
-        for name in _RESULTS:
-            if (folder / name).exists():
-                (folder / name).rename(draft / "replaced" / name)
-            (draft / name).rename(folder / name)
-        shutil.rmtree(draft)
+def open_run(root: Location, overwrite: bool) -> Iterator[RunFolder]:
+    check_output(root, overwrite)
+    with exclusive(root, "training") as guard:
+        folder = RunFolder(root, guard)
+        folder.move_results_up()
+        check_output(root, overwrite)
+        yield folder
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    root: Location
+    guard: Callable[[], None]
+
+    @property
+    def draft(self) -> Location:
+        return self.root / _UNFINISHED
+
+    @property
+    def checkpoints(self) -> CheckpointStore:
+        return CheckpointStore(self.draft / "checkpoints", self.guard)
+
+    def model(self, epoch: int | None) -> Location:
+        return self.draft / f"models/epoch-{epoch}"
+
+    def begin(self, identity: dict[str, Any], config_text: str, overwrite: bool) -> None:
+        """Keep the checkpoints if they are of this run. Another run's go only with `overwrite`."""
+        resumes = bool(self.checkpoints.whole()) and (self.draft / _IDENTITY).exists()
+        if resumes:
+            old = json.loads((self.draft / _IDENTITY).read())
+            changed = [key for key in old if key in identity and old[key] != identity[key]]
+            if changed and not overwrite:
+                raise UserError(
+                    f"{self.root} holds an interrupted run with another {changed[0]} "
+                    f"({old[changed[0]]}, now {identity[changed[0]]}); "
+                    "undo the change to resume it, or pass --overwrite to start again"
+                )
+            resumes = not changed
+        if not resumes:
+            self.checkpoints.clear()
+            for name in ("models", "tensorboard"):
+                (self.draft / name).delete()
+        self._write(_IDENTITY, json.dumps(identity, indent=2, ensure_ascii=False))
+        self._write("config.yaml", config_text)
+
+    def save_model(self, epoch: int | None, write: Callable[[Path], None]) -> None:
+        self.guard()
+        with tempfile.TemporaryDirectory() as scratch:
+            write(Path(scratch))
+            Location.of(scratch).copy_to(self.model(epoch))
+
+    def save_checkpoint(self, checkpoint: Checkpoint, keep: int) -> None:
+        self.checkpoints.save(checkpoint, keep)
+        needed = {self.model(epoch).name for epoch in self.checkpoints.best_epochs()}
+        for info in (self.draft / "models").entries():
+            if info.base_name not in needed:
+                (self.draft / "models" / info.base_name).delete()
+
+    def finish(self, metrics: dict[str, Any]) -> None:
+        self._write(_METRICS, json.dumps(metrics, indent=2, ensure_ascii=False))
+        self.move_results_up()
+
+    def move_results_up(self) -> None:
+        """If the draft has its metrics, it is whole. After a kill in here, the next run repeats this."""
+        if not (self.draft / _METRICS).exists():
+            return
+        best = self.model(json.loads((self.draft / _METRICS).read())["best_epoch"])
+        self.checkpoints.clear()
+        (self.root / _METRICS).delete()
+        results = {"model": best, **{name: self.draft / name for name in ("tensorboard", "config.yaml")}}
+        for name, source in results.items():
+            if source.exists():
+                self.guard()
+                (self.root / name).delete()
+                # S3 cannot rename a folder.
+                (source.move if source.is_local else source.copy_to)(self.root / name)
+        (self.draft / _METRICS).move(self.root / _METRICS)
+        self.draft.delete()
+        (self.root / "_state/drafts").delete()
+
+    def _write(self, name: str, text: str) -> None:
+        with (self.draft / name).write_whole(self.root / "_state/drafts", self.guard) as stream:
+            stream.write(text.encode())

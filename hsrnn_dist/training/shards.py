@@ -1,15 +1,14 @@
 """The rows that each worker holds."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from hsrnn_dist.corpora.splits import Splits
+from hsrnn_dist.corpora.spool import CHUNK_ROWS, chunks, spool
 from hsrnn_dist.tasks.base import Task, Tokens
 from hsrnn_dist.training.lanes import deal, worker_of
 from hsrnn_dist.training.plan import Plan
@@ -17,37 +16,57 @@ from hsrnn_dist.training.plan import Plan
 VALIDATION_STREAM = -1
 
 
-@dataclass(frozen=True)
 class Shard:
-    tokens: Sequence[Tokens]
-    targets: np.ndarray
-    streams: np.ndarray
-    seats: np.ndarray
+    """A worker's encoded rows. The tokens stay on its disk, and are read as steps ask for them."""
 
-    @classmethod
-    def of(cls, encoded: pa.Table) -> Shard:
-        tokens, targets, streams, seats = (
-            encoded[name].to_numpy() for name in ("tokens", "targets", "stream", "seat")
-        )
-        return cls(list(tokens), np.stack(targets), streams, seats)
+    def __init__(self, blocks: Iterable[pa.Table]) -> None:
+        first = next(blocks := iter(blocks))
+        table = spool(chain([first], blocks), first.schema)
+        self._tokens = table["tokens"]
+        self.targets = pc.list_flatten(table["targets"]).to_numpy().reshape(len(table), -1)
+        self.streams, self.seats = table["stream"].to_numpy(), table["seat"].to_numpy()
+        places = _place(self.streams, self.seats)
+        self._rows = np.argsort(places)
+        self._places = places[self._rows]
+
+    def tokens(self, rows: Iterable[int]) -> list[Tokens]:
+        return [self._tokens[row].values.to_numpy() for row in rows]
+
+    def rows_at(self, stream: int, seats: np.ndarray) -> list[int]:
+        """The rows in those of the seats that this worker holds."""
+        places = _place(np.int64(stream), seats)
+        nearest = np.searchsorted(self._places, places).clip(max=len(self._places) - 1)
+        return self._rows[nearest[self._places[nearest] == places]].tolist()
+
+    def rows_in(self, stream: int) -> Iterator[int]:
+        return map(int, np.flatnonzero(self.streams == stream))
 
 
-def seated_rows(plan: Plan, splits: Splits, workers: int) -> pa.Table:
-    """Every training and validation row with its place, sorted by worker."""
-    parts = []
+def seated_blocks(plan: Plan, splits: Splits, workers: int) -> Iterator[tuple[int, pa.Table]]:
+    """Every training and validation row with its place, in blocks that each belong to one worker."""
     for stream, table in [(VALIDATION_STREAM, splits.validation), *enumerate(splits.streams)]:
         seats = deal(pc.utf8_length(table["text"]).to_numpy(), plan.config.seed)
-        columns = {
-            "text": table["text"],
-            "targets": pa.array(list(plan.task.targets(table)), pa.list_(pa.float32())),
-            "stream": np.full(len(seats), stream),
-            "seat": seats,
-            "worker": worker_of(seats, plan.schedule.batch_size, workers),
-        }
-        parts.append(pa.table(columns))
-    return pa.concat_tables(parts).sort_by("worker")
+        waiting: list[list[pa.Table]] = [[] for _ in range(workers)]
+        for place, chunk in chunks(table):
+            columns = {
+                "text": chunk["text"],
+                "targets": pa.array(list(plan.task.targets(chunk)), pa.list_(pa.float32())),
+                "stream": np.full(len(chunk), stream),
+                "seat": seats[place],
+            }
+            rows, owners = pa.table(columns), worker_of(seats[place], plan.schedule.batch_size, workers)
+            for worker, parts in enumerate(waiting):
+                parts.append(rows.filter(owners == worker))
+                count = sum(map(len, parts))
+                if count >= CHUNK_ROWS or (count and place.stop == len(table)):
+                    yield worker, pa.concat_tables(parts).combine_chunks()
+                    parts.clear()
 
 
 def encode_rows(rows: pa.Table, task: Task) -> pa.Table:
     tokens = pa.array(task.encode(rows["text"].to_pylist()), pa.list_(pa.int32()))
     return rows.drop_columns("text").append_column("tokens", tokens)
+
+
+def _place(stream: np.ndarray | np.int64, seats: np.ndarray) -> np.ndarray:
+    return (stream << 40) + seats

@@ -114,8 +114,8 @@ def test_a_users_table(tmp_path):
     (tmp_path / "own.csv").write_text("Body;Sad;Glad;Rude;Split\na;0,25;;1;Dev\nb;0;1;;\n")
     columns = {"labels": {"hate": "rude"}, "label_map": {"hate": {1: "HOF"}}, "intensities": ["sad", "glad"]}
     table = read_corpus(Source(path="own.csv", text_column="body", **columns))
-    assert dicts(table, "strengths") == [{"sad": 0.25, "glad": 0}, {"sad": 0, "glad": 1}]
-    assert dicts(table, "labels") == [{"hate": "HOF"}, {}]
+    assert list(dicts(table, "strengths")) == [{"sad": 0.25, "glad": 0}, {"sad": 0, "glad": 1}]
+    assert list(dicts(table, "labels")) == [{"hate": "HOF"}, {}]
     assert table["split"].to_pylist() == ["validation", None]
 
 

@@ -39,6 +39,6 @@ def test_auxiliary_corpora_neither_leak_nor_change_what_judges_the_main_heads():
     alone = make_splits([main], [], [joint], DataConfig(train="c"))
     together = make_splits([main], [joint], [], DataConfig(train="c"))
     assert not texts_of(together.train) & texts_of(together.validation)
-    assert dicts(together.validation, "labels") == [{"hate": "NOT"}] * 10 + [{"emotion": "joy"}] * 5
+    assert list(dicts(together.validation, "labels")) == [{"hate": "NOT"}] * 10 + [{"emotion": "joy"}] * 5
     assert texts_of(together.validation[:10]) == texts_of(alone.validation)
     assert not texts_of(alone.validation) & texts_of(joint)

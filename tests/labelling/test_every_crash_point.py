@@ -7,10 +7,11 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+from hsrnn_dist.config.schema import ClusterConfig
 from hsrnn_dist.labelling import job, writer
 from hsrnn_dist.labelling.pieces import read_parcels
 from hsrnn_dist.labelling.pipeline import Scorer
-from hsrnn_dist.labelling.settings import Resources, Settings
+from hsrnn_dist.labelling.settings import Settings
 from hsrnn_dist.storage import Location
 from tests.labelling.folders import assert_readable_without_repeats, contents, night, put, read
 from tests.support import RANKER
@@ -45,7 +46,7 @@ def driver(cluster, tmp_path, monkeypatch):
         state.writes_left = writes
         try:
             job.run_labelling(
-                [str(tmp_path / "in")], [RANKER], str(output), Settings(**settings), Resources(), True, 1
+                [str(tmp_path / "in")], [RANKER], str(output), Settings(**settings), ClusterConfig(), True, 1
             )
         except Killed:
             return False

@@ -11,9 +11,9 @@ import pytest
 
 import hsrnn_dist
 from hsrnn_dist.labelling import planning
-from hsrnn_dist.labelling.lock import exclusive
 from hsrnn_dist.labelling.pieces import Piece
 from hsrnn_dist.labelling.pipeline import Scorer
+from hsrnn_dist.lock import exclusive
 from hsrnn_dist.storage import Location
 from tests.labelling.folders import contents, night, put, read
 from tests.support import CLASSIFIER, RANKER, SAMPLE, STORED
@@ -24,11 +24,6 @@ pytestmark = pytest.mark.usefixtures("cluster")
 def last_record(output):
     runs = Location.of(output) / "runs"
     return json.loads((runs / runs.entries()[-1].base_name).read())
-
-
-@pytest.fixture(params=["local", "s3"])
-def base(request, tmp_path):
-    return f"{request.getfixturevalue('s3')}/{tmp_path.name}" if request.param == "s3" else str(tmp_path)
 
 
 def test_the_documented_schema_in_pyarrow_and_duckdb(hsrnn, tmp_path):
@@ -78,22 +73,22 @@ def test_the_documented_schema_in_pyarrow_and_duckdb(hsrnn, tmp_path):
     assert record["model_id"] == table["model_id"][0].as_py()
 
 
-def test_nights(hsrnn, base):
+def test_nights(hsrnn, place):
     def run(*options):
-        assert hsrnn("label", f"{base}/in/", "--model", RANKER, "--output", f"{base}/out", *options)[0] == 0
-        files = last_record(f"{base}/out")["files"]
+        assert hsrnn("label", f"{place}/in/", "--model", RANKER, "--output", f"{place}/out", *options)[0] == 0
+        files = last_record(f"{place}/out")["files"]
         return files["labelled"], files["unchanged"]
 
     for name, content in {"a": night(1500), "b": night(30, 2000), "c": night(30, 3000)}.items():
-        put(f"{base}/in/{name}.csv", content)
+        put(f"{place}/in/{name}.csv", content)
     assert run("--workers", 2) == (3, 0)
-    put(f"{base}/in/a.csv", night(1500))  # Written again, with the same content.
+    put(f"{place}/in/a.csv", night(1500))  # Written again, with the same content.
     assert run() == (0, 3)
-    put(f"{base}/in/b.csv", night(2, 4000))
-    put(f"{base}/in/d.csv", night(30, 5000))
-    Location.of(f"{base}/in/c.csv").delete()
+    put(f"{place}/in/b.csv", night(2, 4000))
+    put(f"{place}/in/d.csv", night(30, 5000))
+    Location.of(f"{place}/in/c.csv").delete()
     assert run() == (2, 1)
-    labels, rejects = contents(f"{base}/out")
+    labels, rejects = contents(f"{place}/out")
     numbers = [*range(1500), 4000, 4001, *range(3000, 3030), *range(5000, 5030)]
     assert [row["id"] for row in labels] == [f"{n:06}" for n in numbers if n % 20 != 3]
     assert len(labels) + len(rejects) == len(numbers)
@@ -115,21 +110,21 @@ def test_unchanged_files_are_not_read_but_a_disguised_change_is_seen(hsrnn, tmp_
     assert run() == "难过"
 
 
-def test_relabelling_is_asked_for_and_covers_deleted_inputs(hsrnn, refusal, base):
-    put(f"{base}/in/a.csv", night(30))
-    put(f"{base}/in/b.csv", night(30, 100))
-    command = "label", f"{base}/in", "--output", f"{base}/out", "--model", RANKER
+def test_relabelling_is_asked_for_and_covers_deleted_inputs(hsrnn, refusal, place):
+    put(f"{place}/in/a.csv", night(30))
+    put(f"{place}/in/b.csv", night(30, 100))
+    command = "label", f"{place}/in", "--output", f"{place}/out", "--model", RANKER
     hsrnn(*command)
-    labels, rejects = contents(f"{base}/out")
+    labels, rejects = contents(f"{place}/out")
     assert "another model" in refusal(*command, "--model", CLASSIFIER)
     assert "other settings" in refusal(*command, "--precision", "fp32")
-    Location.of(f"{base}/in/b.csv").delete()
+    Location.of(f"{place}/in/b.csv").delete()
     assert hsrnn(*command, "--model", CLASSIFIER, "--relabel")[0] == 0
-    new_labels, new_rejects = contents(f"{base}/out")
+    new_labels, new_rejects = contents(f"{place}/out")
     assert [row["id"] for row in new_labels] == [row["id"] for row in labels] and new_rejects == rejects
     assert (
         {row["model_id"] for row in new_labels}
-        == {last_record(f"{base}/out")["model_id"]}
+        == {last_record(f"{place}/out")["model_id"]}
         != {labels[0]["model_id"]}
     )
     assert "hate_label" in new_labels[0]
@@ -154,17 +149,17 @@ def test_inputs_and_output_may_share_a_folder(hsrnn, tmp_path):
         assert [row["id"] for row in read(tmp_path, "labels")] == ["000000", "000001"]
 
 
-def test_an_empty_night_succeeds_and_keeps_the_schema(hsrnn, base):
-    assert hsrnn("label", f"{base}/*.csv", "--model", RANKER, "--output", f"{base}/out")[0] == 0
+def test_an_empty_night_succeeds_and_keeps_the_schema(hsrnn, place):
+    assert hsrnn("label", f"{place}/*.csv", "--model", RANKER, "--output", f"{place}/out")[0] == 0
     for part, column in (("labels", "reader_emotion_label"), ("rejects", "reason")):
-        folder = Location.of(f"{base}/out/{part}")
+        folder = Location.of(f"{place}/out/{part}")
         assert len(pq.read_table(folder.path, filesystem=folder.fs)[column]) == 0
 
 
-def test_a_second_job_is_refused(refusal, base, monkeypatch):
-    monkeypatch.setattr("hsrnn_dist.labelling.lock.LEASE_SECONDS", 10)
-    with exclusive(Location.of(base)):
-        assert "another job" in refusal("label", SAMPLE / "stories.csv", "--model", RANKER, "--output", base)
+def test_a_second_job_is_refused(refusal, place, monkeypatch):
+    monkeypatch.setattr("hsrnn_dist.lock.LEASE_SECONDS", 10)
+    with exclusive(Location.of(place), "labelling"):
+        assert "another job" in refusal("label", SAMPLE / "stories.csv", "--model", RANKER, "--output", place)
 
 
 def test_mistakes_are_refused_before_any_work(refusal, tmp_path):

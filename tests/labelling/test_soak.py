@@ -9,7 +9,7 @@ import sys
 import pytest
 import ray
 
-from hsrnn_dist.labelling import lock
+from hsrnn_dist import lock
 from tests.labelling.folders import assert_readable_without_repeats, contents, night, put
 from tests.labelling.victim import FAULTS, LEASE_SECONDS
 from tests.support import RANKER, ROOT

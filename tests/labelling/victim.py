@@ -9,8 +9,9 @@ import time
 import psutil
 import ray
 
+from hsrnn_dist import lock
 from hsrnn_dist.cli import main
-from hsrnn_dist.labelling import job, lock, writer
+from hsrnn_dist.labelling import job, writer
 from hsrnn_dist.storage import Location
 
 FAULTS = ("driver", "actor", "mid-write", "before-commit", "after-commit")

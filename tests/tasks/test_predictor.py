@@ -140,3 +140,28 @@ def test_a_gpu_gives_the_cpus_scores(both):
     on_cpu = Predictor([load_model(RANKER), load_model(CLASSIFIER)]).place(torch.device("cpu"), "fp32")
     texts = ENGLISH[:20] + CHINESE[:20]
     assert both.predict(texts) == [approx_row(row, 1e-3) for row in on_cpu.predict(texts)]
+
+
+def test_batches_shrink_after_running_out_of_memory():
+    predictor, texts = (
+        hsrnn_dist.load(CLASSIFIER, precision="fp32"),
+        [row["text"] for row in sample_rows("posts")],
+    )
+    expected, room, failures = [row["hate_scores"]["HOF"] for row in predictor.predict(texts)], 300, []
+
+    def limited(_, __, inputs):
+        if len(inputs["tokens"]) > room:
+            failures.append(len(inputs["tokens"]))
+            raise torch.OutOfMemoryError
+
+    predictor.models[0].module.register_forward_pre_hook(limited, with_kwargs=True)
+    assert [row["hate_scores"]["HOF"] for row in predictor.predict(texts)] == pytest.approx(
+        expected, abs=1e-5
+    )
+    assert failures
+    failures.clear()
+    predictor.predict(texts)
+    assert not failures
+    room = 1
+    with pytest.raises(hsrnn_dist.UserError, match="out of memory on a single text"):
+        predictor.predict(texts)

@@ -6,13 +6,10 @@ from hsrnn_dist.training.lanes import Schedule, deal, worker_of
 
 
 def steps_of(schedule, epoch, worker=0, workers=1):
-    held = {
-        (stream, seat): (stream, seat)
-        for stream, size in enumerate(schedule.stream_sizes)
-        for seat in range(size)
-        if worker_of(seat, schedule.batch_size, workers) == worker
-    }
-    return list(schedule.epoch(epoch, held))
+    return [
+        [(stream, seat) for seat in seats[worker_of(seats, schedule.batch_size, workers) == worker]]
+        for stream, seats in schedule.epoch(epoch)
+    ]
 
 
 @given(

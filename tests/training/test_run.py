@@ -10,8 +10,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import hsrnn_dist
 from hsrnn_dist.config.loading import load_config
 from hsrnn_dist.errors import UserError
+from hsrnn_dist.storage import Location
 from hsrnn_dist.training.run import train
-from hsrnn_dist.training.run_folder import new_run
+from hsrnn_dist.training.run_folder import open_run
 from tests.support import ROOT, sample_rows, write_csv
 
 BERT, HSRNN = ROOT / "configs/sample/bert_mtl.yaml", ROOT / "configs/sample/hsrnn.yaml"
@@ -56,7 +57,7 @@ def test_two_workers_reach_the_weights_of_one_and_count_every_row(runs):
 def test_the_run_folder_explains_itself(runs, hsrnn):
     run, metrics = runs / "2", metrics_of(runs / "2")
     assert {path.name for path in run.iterdir()} == {
-        ".lock",
+        "_state",
         "config.yaml",
         "metrics.json",
         "model",
@@ -82,7 +83,7 @@ def test_a_finished_run_survives_a_rerun_and_a_failed_overwrite(runs, refusal):
 
 
 def test_two_jobs_cannot_share_a_run_folder(tmp_path, refusal):
-    with pytest.raises(UserError, match="stop"), new_run(tmp_path, overwrite=False):
+    with pytest.raises(UserError, match="stop"), open_run(Location.of(tmp_path), overwrite=False):
         assert "another job" in refusal("train", HSRNN, "--output", tmp_path)
         raise UserError("stop")
 
@@ -110,9 +111,3 @@ def test_mistakes_end_with_one_line(cluster, refusal, tmp_path, monkeypatch, ove
     monkeypatch.chdir(tmp_path)
     (tmp_path / "posts.csv").write_text("id,text,hate\np1,fine,not\np2,odd,maybe\n")
     assert cause in refusal("train", BERT, override, "--output", "run")
-
-
-def test_an_output_inside_a_ray_jobs_folder_is_refused(refusal, tmp_path, monkeypatch):
-    (job := tmp_path / "runtime_resources/working_dir_files/_ray_pkg_1").mkdir(parents=True)
-    monkeypatch.chdir(job)
-    assert "temporary folder" in refusal("train", HSRNN, "--output", "runs/a")

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pyarrow.fs as pafs
 
+from hsrnn_dist.addresses import not_found
 from hsrnn_dist.corpora.formats.reading import READERS, format_of
-from hsrnn_dist.errors import UserError
 from hsrnn_dist.storage import Location, path_of
 
 _WILDCARD = re.compile(r"[*?\[]")
@@ -58,7 +58,7 @@ def _expand(address: str) -> Iterator[tuple[Location, pafs.FileInfo, bool]]:
         # S3 has no empty folders, so there an absent prefix may be a night with no files.
         may_be_empty = not root.is_local and (wildcard or address.endswith("/"))
         if not (root.bucket if may_be_empty else root).exists():
-            raise UserError(f"not found: {address}")
+            raise not_found(address)
     for info in root.entries(recursive=True):
         path = path_of(info)
         parts = path[len(root.path) :].strip("/").split("/")

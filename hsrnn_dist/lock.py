@@ -1,4 +1,4 @@
-"""One job at a time on a label folder. A killed job's lock frees itself."""
+"""One job at a time on an output folder. A killed job's lock frees itself."""
 
 import random
 import threading
@@ -18,9 +18,9 @@ LEASE_SECONDS = 30.0
 
 
 @contextmanager
-def exclusive(output: Location) -> Iterator[Callable[[], None]]:
+def exclusive(output: Location, activity: str) -> Iterator[Callable[[], None]]:
     """Yields a guard, which raises once this job can no longer be sure that it holds the lock."""
-    busy = UserError(f"another job is labelling into {output}")
+    busy = UserError(f"another job is {activity} into {output}")
     if not output.is_local:
         with _lease(output / "_state/leases", busy) as guard:
             yield guard

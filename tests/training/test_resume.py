@@ -1,0 +1,65 @@
+"""Real jobs, really killed, and then run again."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+import ray
+import torch
+
+import hsrnn_dist
+from hsrnn_dist import lock
+from hsrnn_dist.config.loading import load_config
+from hsrnn_dist.storage import Location
+from hsrnn_dist.training.run import train
+from tests.support import ROOT, sample_rows, write_csv
+from tests.training.victim import LEASE_SECONDS
+
+CONFIG = ROOT / "configs/sample/bert_mtl.yaml"
+# 17 steps an epoch.
+KEYS = ["train.epochs=3", "checkpoint.every_steps=5", "deepspeed.precision=fp32", "cluster.device=cpu"]
+
+
+@pytest.fixture(scope="module")
+def calm(cluster, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("calm")
+    train(load_config(CONFIG, KEYS), folder)
+    return folder
+
+
+def outcome(run):
+    history = json.loads((Location.of(run) / "metrics.json").read())["history"]
+    (model,) = hsrnn_dist.load(run, precision="fp32").models
+    return [epoch["loss"] for epoch in history], model.module.state_dict()
+
+
+@pytest.mark.parametrize(
+    ("place", "fault", "step", "resumed"),
+    [("local", "training", 27, 25), ("s3", "saving", 30, 25)],
+    indirect=["place"],
+)
+def test_a_killed_run_resumes_to_the_same_weights(
+    calm, place, fault, step, resumed, hsrnn, refusal, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(lock, "LEASE_SECONDS", LEASE_SECONDS)
+    command = [CONFIG, *KEYS, "--output", run := f"{place}/run"]
+    victim = subprocess.run(
+        [sys.executable, "-m", "tests.training.victim", fault, str(step), *command],
+        cwd=ROOT,
+        env={**os.environ, "RAY_ADDRESS": ray.get_runtime_context().gcs_address},
+        capture_output=True,
+        text=True,
+    )
+    assert victim.returncode == -signal.SIGKILL, victim.stderr
+
+    assert "another train.lr (0.003, now 0.1)" in refusal("train", *command, "train.lr=0.1")
+    fewer = write_csv(tmp_path / "fewer.csv", sample_rows("posts")[1:])
+    assert "another data fingerprint" in refusal("train", *command, f"data.train={fewer}")
+
+    status, _, said = hsrnn("train", *command)
+    assert status == 0 and f"Resuming from step {resumed} " in said and "Epoch 1/" not in said
+    torch.testing.assert_close(outcome(run), outcome(calm), atol=1e-6, rtol=0)
+    assert not (Location.of(run) / "unfinished").exists()
