@@ -1,23 +1,14 @@
-"""How `hsrnn label` grows with its input: python benchmarks/labelling_scale.py [--model M] [--rows N]
+"""How `hsrnn label` grows with its input. Each figure is a ratio of two runs of the whole command."""
 
-Each figure is a ratio of two runs of the whole command, Ray's start-up included, one after the other.
-"""
-
-import argparse
 import csv
-import os
 import random
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 import hsrnn_dist
+from benchmarks.harness import hsrnn
 from hsrnn_dist.corpora.catalog import SAMPLE_FOLDER
 
 TOY_MODELS = Path(__file__).parent.parent / "tests/stored/v1"
@@ -41,34 +32,11 @@ def write_input(folder: Path, rows: int, files: int) -> None:
 
 
 def label(folder: Path, model: str) -> tuple[float, float]:
-    """Seconds, and the peak of the proportional memory of all the job's processes, in MB."""
-    command = [
-        sys.executable,
-        "-m",
-        "hsrnn_dist",
-        "label",
-        folder,
-        "--model",
-        model,
-        "--output",
-        f"{folder}.out",
-    ]
-    started, peak = time.perf_counter(), 0
-    job = psutil.Popen(command, env={**os.environ, "RAY_ADDRESS": "local"}, stderr=subprocess.PIPE, text=True)
-    while True:
-        with suppress(psutil.Error):
-            peak = max(
-                peak, sum(part.memory_full_info().pss for part in (job, *job.children(recursive=True)))
-            )
-        with suppress(subprocess.TimeoutExpired):
-            _, errors = job.communicate(timeout=1)
-            break
-    if job.returncode:
-        sys.exit(errors)
-    return time.perf_counter() - started, peak / 1e6
+    return hsrnn("label", folder, "--model", model, "--output", f"{folder}.out")
 
 
 def growth(model: str, rows: int) -> None:
+    print("\n### Labelling at scale\n")
     print("| Input | Seconds | Peak MB | Time ratio | Memory ratio | Rerun, s |\n|---|---|---|---|---|---|")
     base = None
     for count, files in ((rows // 10, 1), (rows, 1), (rows // 10, rows // 1000), (rows, rows // 100)):
@@ -105,10 +73,6 @@ def odd_texts() -> None:
             print(f"| {name} | {family} | {seconds(text) / seconds(ordinary):.1f} |")
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default=str(TOY_MODELS / "bert_mtl"))
-    parser.add_argument("--rows", type=int, default=1_000_000)
-    options = parser.parse_args()
-    growth(options.model, options.rows)
+def run(rows: int = 1_000_000) -> None:
+    growth(str(TOY_MODELS / "bert_mtl"), rows)
     odd_texts()

@@ -32,6 +32,7 @@ class Precision(StrEnum):
     fp32 = "fp32"
     bf16 = "bf16"
     fp16 = "fp16"
+    int8 = "int8"
 
 
 class Device(StrEnum):
@@ -51,7 +52,7 @@ LabelColumns = Annotated[
 Votes = Annotated[str, Option(help="Comma-separated columns of vote counts.")]
 Intensities = Annotated[str, Option(help="Comma-separated columns of intensities.")]
 Encoding = Annotated[str | None, Option(help="The files' encoding. Default: detected.")]
-PrecisionOption = Annotated[Precision, Option(help="auto is bf16 where the hardware has it, else fp32.")]
+PrecisionOption = Annotated[Precision, Option(help="auto is the fastest that the model passed its check in.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON instead of tables.")]
 
 
@@ -109,6 +110,9 @@ def label(
     ] = 0.1,
     workers: Annotated[int | None, Option(min=1, help="Default: one a GPU, or else one a core.")] = None,
     device: Annotated[Device, Option(help="auto uses GPUs if the cluster has any.")] = Device.auto,
+    cpus_per_worker: Annotated[
+        int | None, Option(min=1, help="Default: an equal share of the cluster.")
+    ] = None,
     gpus_per_worker: Annotated[float, Option(min=0.01, max=1, help="Below 1, workers share a GPU.")] = 1.0,
     wait_seconds: Annotated[
         float, Option(min=0, help="How long the cluster gets to grow, or other jobs to make room.")
@@ -122,7 +126,11 @@ def label(
 
     settings = Settings.of(text_column, id_column, keep or (), whole_files, encoding, precision.value)
     cluster = ClusterConfig(
-        workers=workers, device=device.value, gpus_per_worker=gpus_per_worker, wait_seconds=wait_seconds
+        workers=workers,
+        device=device.value,
+        cpus_per_worker=cpus_per_worker,
+        gpus_per_worker=gpus_per_worker,
+        wait_seconds=wait_seconds,
     )
     run_labelling(inputs, models, output, settings, cluster, relabel, max_reject_share)
 

@@ -1,32 +1,41 @@
 """The device and number format that this machine runs fastest, and how batches reach it."""
 
+import ctypes
+import platform
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from torch import Tensor
 
-from hsrnn_dist.errors import UserError, suggest
-
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+_CPU_FLAGS = {"bf16": ("avx512_bf16", "amx_bf16"), "int8": ("avx512_vnni", "avx_vnni", "amx_int8")}
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def resolve_precision(precision: str, device: torch.device) -> str:
-    """`auto` is bf16 only where there are instructions for it: emulated, it is slower than fp32."""
-    if precision in DTYPES:
-        return precision
-    if precision != "auto":
-        raise UserError(f"unknown precision '{precision}'; {suggest(precision, ['auto', *DTYPES])}")
+def has_instructions(precision: str, device: torch.device) -> bool:
+    """Emulated, bf16 is slower than fp32, and int8 overflows."""
     if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        capabilities = torch.cpu.get_capabilities()
-        native = any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
-    return "bf16" if native else "fp32"
+        return precision == "bf16" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return any(map(torch.cpu.get_capabilities().get, _CPU_FLAGS[precision]))
+
+
+def keep_freed_memory() -> None:
+    """For worker processes. glibc hands large blocks back, and each batch then faults its pages in again."""
+    if platform.libc_ver()[0] == "glibc":
+        for setting in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(setting, 1 << 30)
+
+
+def cast_for_scoring(module: torch.nn.Module, device: torch.device, dtype: torch.dtype) -> None:
+    """Buffers keep their type: rotary frequencies, for one, need fp32."""
+    for parameter in module.parameters():
+        parameter.data = parameter.data.to(dtype)
+    module.to(device).eval()
 
 
 def prefetched(batches: Iterator[dict[str, Tensor]], device: torch.device) -> Iterator[dict[str, Tensor]]:

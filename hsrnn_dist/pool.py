@@ -19,6 +19,8 @@ from hsrnn_dist.storage import Location
 
 Resources = dict[str, float]
 _TRY_SECONDS = 5
+_NOTICE_SECONDS = 120
+"""Until Ray notices that a node has gone silent, it still counts it."""
 _CPUS_A_GPU_WORKER = 4
 
 
@@ -81,7 +83,7 @@ def claim_pool(request: ClusterConfig, *, most: int, per_core: bool, replacing: 
                 pool = smaller
         if _is_free(pool) and pool.fits(nodes):
             return pool
-        if waited >= request.wait_seconds:
+        if waited >= max(request.wait_seconds, _NOTICE_SECONDS if replacing else 0):
             raise UserError(
                 f"{pool} were not free within {request.wait_seconds:g} s: {has}, held by other jobs"
             )

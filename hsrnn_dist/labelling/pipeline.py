@@ -14,6 +14,7 @@ import ray.data
 import torch
 
 from hsrnn_dist.errors import UserError
+from hsrnn_dist.hardware import keep_freed_memory
 from hsrnn_dist.labelling.pieces import Piece, Work, read_parcels
 from hsrnn_dist.labelling.settings import Settings
 from hsrnn_dist.pool import Pool
@@ -111,6 +112,7 @@ class Scorer:
 class _ScoringActor:
     def __init__(self, predictor: list[Any], precision: str, pool: Pool) -> None:
         torch.set_num_threads(pool.cpus)
+        keep_freed_memory()
         self.scorer = Scorer(
             ray.get(predictor[0]).place(torch.device("cuda" if pool.gpus else "cpu"), precision)
         )

@@ -18,7 +18,7 @@ class BertMTL(nn.Module):
 
     def forward(self, tokens: Tensor, lengths: Tensor) -> Tensor:
         """tokens [tokens], lengths [texts] → the heads' logits side by side, [texts, labels]"""
-        if runs_packed(self.encoder, tokens):
+        if runs_packed(self.encoder):
             pooled = self.encoder.pooler(packed_first_states(self.encoder, tokens, lengths))
         else:
             output = self.encoder(**padded(self.encoder, tokens, lengths))
@@ -35,7 +35,7 @@ class SequenceClassifier(nn.Module):
 
     def forward(self, tokens: Tensor, lengths: Tensor) -> Tensor:
         encoder = self.classifier.base_model
-        if not runs_packed(encoder, tokens):
+        if not runs_packed(encoder):
             return self.classifier(**padded(encoder, tokens, lengths)).logits
         states = packed_first_states(encoder, tokens, lengths)
         return self.classifier.classifier(encoder.pooler(states) if encoder.pooler else states)

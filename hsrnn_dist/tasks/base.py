@@ -23,7 +23,7 @@ Scores = dict[str, np.ndarray]
 Metrics = dict[str, dict[str, float]]
 """Head → metric → value."""
 
-_TOKEN_BUDGET = {"cpu": 2048, "cuda": 32768}
+_GPU_TOKENS = 32768
 
 
 class Task(ABC):
@@ -34,6 +34,8 @@ class Task(ABC):
     """The writing systems that the model can read."""
     threshold: float | None = None
     """Θ, for a model that ranks."""
+    tokens_a_core: ClassVar[int] = 512
+    """On a CPU, a batch of this many keeps its activations in the cache."""
     token_budget: int | None = None
     """Tokens in a batch, once the device's default has run out of memory."""
 
@@ -64,8 +66,9 @@ class Task(ABC):
     def logits(self, model: nn.Module, rows: Sequence[Tokens]) -> Tensor:
         """[rows, labels] on the CPU, computed in batches by length under a token budget."""
         device = next(model.parameters()).device
+        default = _GPU_TOKENS if device.type == "cuda" else self.tokens_a_core * torch.get_num_threads()
         while True:
-            budget = self.token_budget or _TOKEN_BUDGET[device.type]
+            budget = self.token_budget or default
             batches = list(batches_by_length([len(row) for row in rows], budget))
             try:
                 with torch.inference_mode():
@@ -103,6 +106,10 @@ class TrainableTask(Task):
     def tuned(self, scores: Scores, targets: np.ndarray) -> Self:
         """The task with whatever it learns from validation scores."""
         return self
+
+    def int8_weights(self, model: nn.Module, rows: Sequence[Tokens]) -> dict[str, Tensor] | None:
+        """Calibrated on the rows, for a model that can run in int8."""
+        return None
 
     @abstractmethod
     def stored(self) -> tuple[dict[str, Any], dict[str, str]]:

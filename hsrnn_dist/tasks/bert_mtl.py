@@ -21,6 +21,8 @@ from hsrnn_dist.corpora.splits import Splits
 from hsrnn_dist.corpora.spool import values
 from hsrnn_dist.errors import UserError
 from hsrnn_dist.models.bert_mtl import BertMTL
+from hsrnn_dist.models.encoders import runs_packed
+from hsrnn_dist.models.int8 import quantised
 from hsrnn_dist.tasks.base import Scores, Tokens, TrainableTask
 from hsrnn_dist.tasks.classifier import UNLABELLED, ClassifierTask, Subwords, from_hub, token_limit
 from hsrnn_dist.text.posts import clean_post
@@ -130,6 +132,11 @@ class BertMtlTask(ClassifierTask, TrainableTask):
             )
         ]
         return torch.stack(losses)
+
+    def int8_weights(self, model: nn.Module, rows: Sequence[Tokens]) -> dict[str, Tensor] | None:
+        if not runs_packed(model.encoder):
+            return None
+        return quantised(model.encoder, lambda: self.logits(model, rows))
 
     def stored(self) -> tuple[dict[str, Any], dict[str, str]]:
         settings = {"config": self.config.model_dump(), "encoder_config": self.encoder_config}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,9 @@ from torch import Tensor, nn
 from hsrnn_dist.addresses import located, not_found
 from hsrnn_dist.corpora.corpus import text_keys
 from hsrnn_dist.corpora.splits import Splits
-from hsrnn_dist.errors import UserError, first_line
+from hsrnn_dist.errors import UserError, first_line, suggest
+from hsrnn_dist.hardware import DTYPES, cast_for_scoring, has_instructions
+from hsrnn_dist.models.int8 import use_int8
 from hsrnn_dist.storage import Location
 from hsrnn_dist.tasks.base import Task, TrainableTask
 from hsrnn_dist.tasks.bert_mtl import BertMtlTask
@@ -28,6 +30,7 @@ from hsrnn_dist.tasks.hub_classifier import load_hub_classifier
 FORMAT_VERSION = 1
 FAMILIES: dict[str, type[TrainableTask]] = {"hsrnn": HsrnnTask, "bert_mtl": BertMtlTask}
 _CARD, _WEIGHTS, _SEEN = "model.json", "model.safetensors", "seen.safetensors"
+_INT8 = "int8.safetensors"
 
 
 @dataclass
@@ -37,6 +40,27 @@ class Model:
     module: nn.Module
     digest: str
     folder: Location | None = None
+    precisions: dict[str, Any] = field(default_factory=dict)
+    """Precision → how it compared with fp32 when the model was saved."""
+    int8: dict[str, Tensor] | None = None
+
+    def placed(self, device: torch.device, precision: str) -> Model:
+        """Ready to score, its module changed in place. `auto` is the fastest approved precision."""
+        if precision == "auto":
+            approved = (name for name, report in self.precisions.items() if report["approved"])
+            precision = next((name for name in approved if has_instructions(name, device)), "fp32")
+        if precision == "int8":
+            if not self.int8:
+                raise UserError(f"{self.name} has no int8 weights; use --precision auto")
+            if not has_instructions("int8", device):
+                raise UserError("int8 needs a CPU with VNNI or AMX instructions; use --precision auto")
+            use_int8(self.module.encoder, self.int8)
+        elif precision not in DTYPES:
+            raise UserError(
+                f"unknown precision '{precision}'; {suggest(precision, ['auto', 'int8', *DTYPES])}"
+            )
+        cast_for_scoring(self.module, device, DTYPES.get(precision, torch.float32))
+        return replace(self, int8=None)
 
     def seen(self, split: str) -> np.ndarray:
         """The keys of the texts in the `train` or `validation` split of the model's run."""
@@ -66,6 +90,16 @@ def save_model(
         (folder / name).write_text(text, "utf-8")
 
 
+def save_precisions(folder: Path, model: Model) -> None:
+    """A copy of the model's folder, with its `precisions` and int8 weights."""
+    assert model.folder
+    model.folder.copy_to(Location.of(folder))
+    card = {**json.loads((folder / _CARD).read_text("utf-8")), "precisions": model.precisions}
+    (folder / _CARD).write_text(json.dumps(card, indent=2, ensure_ascii=False), "utf-8")
+    if model.int8:
+        save_file(model.int8, folder / _INT8)
+
+
 def load_model(name: str) -> Model:
     """A model folder, the run that holds one, or a Hugging Face classifier's name or folder."""
     path = Location.of(located(name))
@@ -80,7 +114,9 @@ def load_model(name: str) -> Model:
         raise UserError(f"{name} is not a model folder: it has no {_CARD}")
     if not path.exists() and not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name):
         raise not_found(name, "model")
-    return Model(name, *load_hub_classifier(str(path) if path.exists() else name))
+    # It comes with no validation rows to check on. bf16 is how such models are commonly served.
+    unchecked = {"bf16": {"approved": True}}
+    return Model(name, *load_hub_classifier(str(path) if path.exists() else name), precisions=unchecked)
 
 
 def _load_folder(name: str, folder: Path) -> Model:
@@ -92,7 +128,9 @@ def _load_folder(name: str, folder: Path) -> Model:
         module = task.build_model()
     module.load_state_dict(load_file(folder / _WEIGHTS), assign=True)
     digest = hashlib.sha256()
-    for file in (_CARD, _WEIGHTS, *card["files"]):
+    precisions = card.get("precisions", {})
+    int8 = load_file(folder / _INT8) if "int8" in precisions else None
+    for file in (_CARD, _WEIGHTS, *card["files"], *[_INT8] * bool(int8)):
         with (folder / file).open("rb") as stream:
             digest.update(hashlib.file_digest(stream, "sha256").digest())
-    return Model(name, task, module, digest.hexdigest())
+    return Model(name, task, module, digest.hexdigest(), precisions=precisions, int8=int8)

@@ -41,6 +41,7 @@ _GLOVE_BYTES = 16 << 20
 class HsrnnTask(TrainableTask):
     family = "hsrnn"
     headline = "average_precision"
+    tokens_a_core = 2048
 
     config: HsrnnConfig
     heads: dict[str, list[str]]

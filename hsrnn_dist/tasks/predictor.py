@@ -15,7 +15,7 @@ import torch
 from hsrnn_dist.corpora.formats.records import MAX_TEXT_CHARS, has_undecodable
 from hsrnn_dist.corpora.spool import in_lists
 from hsrnn_dist.errors import UserError
-from hsrnn_dist.hardware import DTYPES, best_device, resolve_precision
+from hsrnn_dist.hardware import best_device
 from hsrnn_dist.tasks.base import Scores, joined
 from hsrnn_dist.tasks.folder import Model, load_model
 from hsrnn_dist.text.scripts import READABLE_SHARE, SCRIPTS, script_shares
@@ -51,9 +51,7 @@ class Predictor:
         return cls([load_model(name) for name in names]).place(best_device(), precision)
 
     def place(self, device: torch.device, precision: str) -> Predictor:
-        dtype = DTYPES[resolve_precision(precision, device)]
-        for model in self.models:
-            cast_for_scoring(model.module, device, dtype)
+        self.models = [model.placed(device, precision) for model in self.models]
         return self
 
     @property
@@ -130,13 +128,6 @@ def score_texts(model: Model, texts: Iterable[str]) -> Scores:
     if not all(np.isfinite(values).all() for values in scores.values()):
         raise UserError(f"{model.name} gave scores that are not numbers; try --precision fp32")
     return scores
-
-
-def cast_for_scoring(module: torch.nn.Module, device: torch.device, dtype: torch.dtype) -> None:
-    """Buffers keep their type: rotary frequencies, for one, need fp32."""
-    for parameter in module.parameters():
-        parameter.data = parameter.data.to(dtype)
-    module.to(device).eval()
 
 
 def _shared_heads(first: Model, second: Model) -> set[str]:

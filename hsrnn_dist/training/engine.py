@@ -10,14 +10,16 @@ from torch import Tensor, nn
 
 from hsrnn_dist.config.schema import Config
 from hsrnn_dist.errors import UserError
-from hsrnn_dist.hardware import resolve_precision
+from hsrnn_dist.hardware import has_instructions
 
 
 def agreed_precision(config: Config, device: torch.device) -> str:
     """With `auto`, bf16 only if every worker has it."""
-    choices: list[Any] = [None] * dist.get_world_size()
-    dist.all_gather_object(choices, resolve_precision(config.deepspeed.precision, device))
-    return choices[0] if len(set(choices)) == 1 else "fp32"
+    if config.deepspeed.precision != "auto":
+        return config.deepspeed.precision
+    native: list[Any] = [None] * dist.get_world_size()
+    dist.all_gather_object(native, has_instructions("bf16", device))
+    return "bf16" if all(native) else "fp32"
 
 
 def deepspeed_settings(config: Config, precision: str) -> dict[str, Any]:

@@ -16,9 +16,8 @@ from torch import Tensor, nn
 from hsrnn_dist.config.schema import TrainConfig
 from hsrnn_dist.corpora.spool import in_lists
 from hsrnn_dist.errors import UserError
-from hsrnn_dist.hardware import DTYPES, prefetched
+from hsrnn_dist.hardware import DTYPES, cast_for_scoring, keep_freed_memory, prefetched
 from hsrnn_dist.tasks.base import Scores, TrainableTask, joined
-from hsrnn_dist.tasks.predictor import cast_for_scoring
 from hsrnn_dist.training import engine_state
 from hsrnn_dist.training.checkpoints import Checkpoint
 from hsrnn_dist.training.engine import agreed_precision, full_weights, start_engine
@@ -55,6 +54,7 @@ def train_worker(
     resumed: Checkpoint | None = None,
 ) -> None:
     settings, saving, epoch_steps = plan.config.train, plan.config.checkpoint, plan.schedule.steps_per_epoch
+    keep_freed_memory()
     torch.manual_seed(plan.config.seed + dist.get_rank())
     precision = agreed_precision(plan.config, device)
     # Validation runs on a plain copy. Through ZeRO 3, all workers would need equally many batches.

@@ -1,7 +1,9 @@
 """`hsrnn train`, from a config to a run folder."""
 
 import math
+import statistics
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +20,15 @@ from hsrnn_dist.errors import ClusterError, UserError, last_line
 from hsrnn_dist.pool import Pool, claim_pool, require_shared
 from hsrnn_dist.ray_session import ray_session
 from hsrnn_dist.storage import Location
+from hsrnn_dist.tasks.folder import load_model, save_precisions
+from hsrnn_dist.tasks.precision import vetted
 from hsrnn_dist.tasks.predictor import Predictor, score_texts
 from hsrnn_dist.training.identity import identity_of
 from hsrnn_dist.training.launch import WORKER_FAILURES, launch
 from hsrnn_dist.training.plan import Plan, make_plan
 from hsrnn_dist.training.progress import Progress
 from hsrnn_dist.training.recorder import best_of, headlines, record
-from hsrnn_dist.training.run_folder import RunFolder, check_output, open_run
+from hsrnn_dist.training.run_folder import FINAL, RunFolder, check_output, open_run
 
 
 def train(config: Config, output: str | Path, overwrite: bool = False) -> dict[str, Any]:
@@ -46,8 +50,9 @@ def train(config: Config, output: str | Path, overwrite: bool = False) -> dict[s
             progress, pool = _train_through_failures(plan, model, splits, folder, pool)
         metrics = {**best_of(progress), "history": progress.history}
         metrics |= {"workers": pool.workers, "rows": sizes, "left_out": splits.left_out}
+        metrics["precisions"] = _save_final_model(plan, splits, folder, progress)
         if config.data.score_test and sizes["test"]:
-            (saved,) = Predictor.load([str(folder.model(progress.best_epoch))]).models
+            (saved,) = Predictor.load([str(folder.model(FINAL))]).models
             scores = score_texts(saved, values(splits.test, "text"))
             metrics["test"] = saved.task.measure(scores, plan.task.targets(splits.test))
             say(f"Test: {headlines(plan.task, metrics['test'])}")
@@ -77,6 +82,18 @@ def _train_through_failures(
                 raise ClusterError(f"training failed {failures} time(s): {last_line(error)}") from error
             say(f"A worker failed: {last_line(error)}")
         pool = _pool(config, splits, replacing=pool)
+
+
+def _save_final_model(plan: Plan, splits: Splits, folder: RunFolder, progress: Progress) -> dict[str, Any]:
+    model = vetted(load_model(str(folder.model(progress.best_epoch))), splits, plan.judged_heads)
+    folder.save_model(FINAL, partial(save_precisions, model=model))
+    for name, report in model.precisions.items():
+        same, verdict = statistics.mean(report["agreement"].values()), "" if report["approved"] else "not "
+        say(
+            f"In {name}, {same:.1%} of validation labels are as in fp32 "
+            f"and the score changes by {0 - report['score_loss']:+.3f}: {verdict}approved"
+        )
+    return model.precisions
 
 
 def _within_memory(plan: Plan, first_pool: Pool, pool: Pool) -> Plan:

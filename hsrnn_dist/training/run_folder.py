@@ -16,6 +16,7 @@ from hsrnn_dist.storage import Location
 from hsrnn_dist.training.checkpoints import Checkpoint, CheckpointStore
 
 _METRICS, _IDENTITY, _UNFINISHED = "metrics.json", "run.json", "unfinished"
+FINAL = "final"
 
 
 def check_output(root: Location, overwrite: bool) -> None:
@@ -54,7 +55,7 @@ class RunFolder:
     def checkpoints(self) -> CheckpointStore:
         return CheckpointStore(self.draft / "checkpoints", self.guard)
 
-    def model(self, epoch: int | None) -> Location:
+    def model(self, epoch: int | str | None) -> Location:
         return self.draft / f"models/epoch-{epoch}"
 
     def begin(self, identity: dict[str, Any], config_text: str, overwrite: bool) -> None:
@@ -77,8 +78,9 @@ class RunFolder:
         self._write(_IDENTITY, json.dumps(identity, indent=2, ensure_ascii=False))
         self._write("config.yaml", config_text)
 
-    def save_model(self, epoch: int | None, write: Callable[[Path], None]) -> None:
+    def save_model(self, epoch: int | str, write: Callable[[Path], None]) -> None:
         self.guard()
+        self.model(epoch).delete()
         with tempfile.TemporaryDirectory() as scratch:
             write(Path(scratch))
             Location.of(scratch).copy_to(self.model(epoch))
@@ -98,10 +100,12 @@ class RunFolder:
         """If the draft has its metrics, it is whole. After a kill in here, the next run repeats this."""
         if not (self.draft / _METRICS).exists():
             return
-        best = self.model(json.loads((self.draft / _METRICS).read())["best_epoch"])
         self.checkpoints.clear()
         (self.root / _METRICS).delete()
-        results = {"model": best, **{name: self.draft / name for name in ("tensorboard", "config.yaml")}}
+        results = {
+            "model": self.model(FINAL),
+            **{name: self.draft / name for name in ("tensorboard", "config.yaml")},
+        }
         for name, source in results.items():
             if source.exists():
                 self.guard()

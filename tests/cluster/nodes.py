@@ -66,7 +66,8 @@ class Nodes:
             self.link("up")
             own_disks = 'mount -t tmpfs none /tmp && mount -t tmpfs none /dev/shm && exec "$@"'
             prefix = "ip", "netns", "exec", SECOND_NAMESPACE, "sh", "-c", own_disks, "sh"
-        self.start("second", SECOND_IP, f"--address={HEAD_IP}:{self.port}", prefix=prefix)
+        own_folder = f"--temp-dir={self.environment['RAY_TMPDIR']}/2"
+        self.start("second", SECOND_IP, f"--address={HEAD_IP}:{self.port}", own_folder, prefix=prefix)
 
     def kill_second(self):
         """With its cable cut first, the head sees only silence, as after a power cut."""
@@ -81,16 +82,13 @@ class Nodes:
     def link(self, state):
         subprocess.run(["ip", "-n", SECOND_NAMESPACE, "link", "set", "eth0", state], check=True)
 
-    def submit(self, *arguments, token=True):
+    def submit(self, *arguments, **changes):
         environment = {**self.environment, "RAY_ADDRESS": f"http://127.0.0.1:{self.dashboard}"}
-        if not token:
-            del environment["RAY_AUTH_TOKEN"]
-            environment["HOME"] = str(self.checkout)
         command = [Path(sys.executable).parent / "ray", "job", "submit", "--working-dir", ".", *arguments]
         return subprocess.Popen(
             command,
             cwd=self.checkout,
-            env={**environment, "PYTHONUNBUFFERED": "1"},
+            env={**environment, "PYTHONUNBUFFERED": "1", **changes},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

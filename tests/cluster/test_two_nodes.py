@@ -3,6 +3,8 @@
 import json
 import tempfile
 import threading
+from urllib.error import HTTPError
+from urllib.request import urlopen
 
 import psutil
 import pytest
@@ -55,8 +57,10 @@ def succeeds(job):
 
 
 def test_the_dashboard_is_on_loopback_and_refuses_a_job_without_the_token(nodes):
-    job = nodes.submit("jobs/train.py", token=False)
-    assert "Unauthorized" in job.communicate(timeout=120)[0] and job.returncode
+    with pytest.raises(HTTPError, match="401"):
+        urlopen(f"http://127.0.0.1:{nodes.dashboard}/api/jobs/", b'{"entrypoint": "true"}')
+    job = nodes.submit("jobs/train.py", RAY_AUTH_TOKEN="another")
+    assert "Forbidden" in job.communicate(timeout=120)[0] and job.returncode
     listening = {
         socket.laddr.ip
         for process in running(nodes.folder / "head")
@@ -82,9 +86,15 @@ def test_a_folder_that_the_second_node_cannot_see_is_refused(nodes, tmp_path):
 
 def test_training_outlives_the_second_node(nodes, tmp_path):
     config = "configs/sample/hsrnn.yaml"
-    keys = ["train.epochs=8", "train.lr=1e-3", "model.dropout=0", "deepspeed.precision=fp32"]
+    keys = [
+        "train.epochs=3",
+        "train.lr=3e-3",
+        "train.batch_size=16",
+        "model.dropout=0",
+        "deepspeed.precision=fp32",
+    ]
     # Every step waits for its checkpoint, so the kill is sure to come before the end.
-    pace = "cluster.workers=2", "cluster.wait_seconds=10", "checkpoint.every_steps=1"
+    pace = "cluster.workers=2", "cluster.wait_seconds=0", "checkpoint.every_steps=1"
     job = nodes.submit("--", "jobs/train.py", config, *keys, *pace, "--output", "runs/hit")
     until(job, "Epoch 1/")
     nodes.kill_second()
@@ -93,14 +103,17 @@ def test_training_outlives_the_second_node(nodes, tmp_path):
     calm = run_workers(1, {"calm": load_config(ROOT / config, keys)}, tmp_path)["calm"]
     (model,) = hsrnn_dist.load(f"{STORAGE}/runs/hit", precision="fp32").models
     best = [epoch.best for epoch in calm.epochs if epoch.best][-1]
-    torch.testing.assert_close(dict(model.module.state_dict()), best[1], atol=1e-3, rtol=0)
+    history = json.loads(Location.of(f"{STORAGE}/runs/hit/metrics.json").read())["history"]
+    expected = [epoch["loss"] for epoch in calm.epochs[-1].progress.history]
+    assert [epoch["loss"] for epoch in history] == pytest.approx(expected, rel=1e-5)
+    torch.testing.assert_close(dict(model.module.state_dict()), best[1], atol=1e-4, rtol=0)
 
 
 def test_labelling_waits_for_a_new_node_and_outlives_it(nodes):
-    files, rows = 12, 2500
+    files, rows = 8, 2000
     for number in range(files):
         put(f"{STORAGE}/incoming/{number}.csv", night(rows, rows * number))
-    options = "--model", "runs/hit/model", "--output", "labelled", "--workers", "2", "--wait-seconds", "20"
+    options = "--model", "runs/hit/model", "--output", "labelled", "--workers", "2", "--wait-seconds", "15"
     job = nodes.submit("--", "jobs/label.py", "incoming", *options)
     until(job, "Waiting up to")
     nodes.start_second()

@@ -11,7 +11,7 @@ from hsrnn_dist.errors import UserError
 from hsrnn_dist.storage import Location
 from hsrnn_dist.training.checkpoints import Checkpoint, CheckpointStore
 from hsrnn_dist.training.progress import Progress
-from hsrnn_dist.training.run_folder import open_run
+from hsrnn_dist.training.run_folder import FINAL, open_run
 from tests.support import STORED
 
 
@@ -35,7 +35,8 @@ def run(root, name, scores=(1, 3, 2, 2, 2)):
                 folder.save_model(epoch, lambda path, epoch=epoch: (path / "m").write_text(f"{name} {epoch}"))
             folder.save_checkpoint(state, keep=2)
         assert len(folder.checkpoints.whole()) <= 3
-        folder.finish({"name": name, "best_epoch": 2})
+        folder.save_model(FINAL, lambda path: folder.model(2).copy_to(Location.of(path)))
+        folder.finish({"name": name})
     return start
 
 

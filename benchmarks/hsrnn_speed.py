@@ -1,0 +1,97 @@
+"""HSRNN at the paper's size on Blogs: training, and labelling from raw text."""
+
+from functools import partial
+
+import numpy as np
+import torch
+
+from benchmarks import training_loop
+from benchmarks.ceilings import ceiling
+from benchmarks.harness import CORES, Seat, fastest, measure, table
+from benchmarks.padded_hsrnn import PaddedHSRNN
+from hsrnn_dist.config.loading import load_config
+from hsrnn_dist.config.schema import Config
+from hsrnn_dist.hardware import DTYPES, cast_for_scoring
+from hsrnn_dist.tasks.folder import Model
+from hsrnn_dist.tasks.predictor import Predictor
+from hsrnn_dist.training.plan import make_plan
+
+ROWS, HIDDEN, STEPS = 64, 300, 7
+KEYS = [f"model.hidden={HIDDEN}", f"model.steps={STEPS}", f"model.vectors={{source: random, size: {HIDDEN}}}"]
+_SENTENCES_A_BUCKET = 64
+
+
+def run() -> None:
+    config = load_config("configs/hsrnn/blogs.yaml", [*KEYS, "train.epochs=99", "train.patience=99"])
+    task, _, texts, _ = _set_up(config)
+    words = len(task.collate(task.encode(texts))["words"])
+    # W and B_f at every step, and U once.
+    operations = 2 * HIDDEN**2 * (STEPS * 22 + 7)
+    ours = partial(training_loop.ours, config, ROWS, words)
+    results = {
+        "Ours, one worker": measure(ours, rounds=3),
+        f"Ours, {CORES} one-core workers": measure(ours, CORES, rounds=3),
+        "Ours, one one-core worker": measure(ours, cores=1, rounds=3),
+        "Padded, length-sorted, fused, bf16": measure(partial(_train_padded, config, "bf16"), rounds=3),
+        "Padded, fp32": measure(partial(_train_padded, config, "fp32"), rounds=2),
+    }
+    table(
+        f"Training HSRNN, hidden {HIDDEN}, {STEPS} steps",
+        "Words/s",
+        results,
+        ceiling("bf16") / (3 * operations),
+    )
+    results = {
+        "Ours, bf16": fastest(partial(_label, config)),
+        "jieba and the padded fp32 model": fastest(partial(_label_padded, config), rounds=2),
+    }
+    table("Labelling raw Chinese text with it", "Words/s", results, ceiling("bf16") / operations)
+
+
+def _set_up(config: Config) -> tuple:
+    splits = training_loop.first_rows(config, ROWS)
+    plan, model = make_plan(config, splits, lambda _: None)
+    return (
+        plan.task,
+        model,
+        splits.train["text"].to_pylist(),
+        torch.from_numpy(plan.task.targets(splits.train)),
+    )
+
+
+def _train_padded(config: Config, precision: str, seat: Seat) -> None:
+    task, model, texts, targets = _set_up(config)
+    model = PaddedHSRNN(model.to(DTYPES[precision]), _SENTENCES_A_BUCKET if precision == "bf16" else None)
+    optimizer, rows = torch.optim.AdamW(model.parameters(), 1e-4, fused=True), task.encode(texts)
+    # Small batches in fp32, which pad less and fit in memory.
+    size, total = (config.train.batch_size, ROWS) if precision == "bf16" else (4, 8)
+    while True:
+        words = 0
+        for batch in np.split(np.arange(total), total // size):
+            inputs = task.collate([rows[row] for row in batch])
+            task.loss(model(**inputs), targets[batch]).sum().backward()
+            optimizer.step()
+            optimizer.zero_grad()
+            words += len(inputs["words"])
+        seat.tick(words)
+
+
+def _label(config: Config, seat: Seat) -> None:
+    task, model, texts, _ = _set_up(config)
+    predictor = Predictor([Model("", task, model, "")]).place(torch.device("cpu"), "bf16")
+    own = texts[seat.rank :: seat.processes]
+    words = len(task.collate(task.encode(own))["words"])
+    while True:
+        predictor.predict(own)
+        seat.tick(words)
+
+
+@torch.no_grad()
+def _label_padded(config: Config, seat: Seat) -> None:
+    task, model, texts, _ = _set_up(config)
+    task.segmenter = type(task.segmenter)(dictionary=("的",))  # With a user dictionary, jieba itself cuts.
+    cast_for_scoring(model, torch.device("cpu"), torch.float32)
+    while True:
+        inputs = task.collate(task.encode(texts[seat.rank : 8 * seat.processes : seat.processes]))
+        PaddedHSRNN(model)(**inputs)
+        seat.tick(len(inputs["words"]))

@@ -1,0 +1,59 @@
+"""Which reduced precisions a trained model may be scored in by default."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+
+from hsrnn_dist.corpora.splits import Splits
+from hsrnn_dist.corpora.spool import rows_where
+from hsrnn_dist.hardware import has_instructions
+from hsrnn_dist.tasks.base import Scores, TrainableTask
+from hsrnn_dist.tasks.folder import Model
+
+MIN_AGREEMENT, MAX_SCORE_LOSS = 0.99, 0.005
+_CHECKED_ROWS, _CALIBRATION_ROWS = 2000, 400
+_MIN_ROWS_FOR_INT8 = 200
+"""On fewer rows, agreement with fp32 would be luck."""
+_CPU = torch.device("cpu")
+
+
+def vetted(model: Model, splits: Splits, judged_heads: Sequence[str]) -> Model:
+    """The model with its int8 weights, and how each precision compares with fp32 on validation rows."""
+    task, checked = model.task, _evenly(splits.validation, _CHECKED_ROWS)
+    assert isinstance(task, TrainableTask)
+    rows, targets = task.encode(checked["text"].to_pylist()), task.targets(checked)
+
+    def placed(precision: str) -> torch.nn.Module:
+        return replace(model, module=deepcopy(model.module)).placed(_CPU, precision).module
+
+    def score(scores: Scores) -> float:
+        figures = task.measure(scores, targets)
+        return float(np.mean([figures[head][task.headline] for head in judged_heads if head in figures]))
+
+    exact = task.scores(placed("fp32"), rows)
+    if has_instructions("int8", _CPU) and len(rows) >= _MIN_ROWS_FOR_INT8:
+        calibration = task.encode(_evenly(splits.train, _CALIBRATION_ROWS)["text"].to_pylist())
+        fast = "bf16" if has_instructions("bf16", _CPU) else "fp32"
+        model = replace(model, int8=task.int8_weights(placed(fast), calibration))
+    report: dict[str, Any] = {}
+    for precision in ("int8", "bf16") if model.int8 else ("bf16",):
+        scores = task.scores(placed(precision), rows)
+        agreement = {head: float(np.mean(scores[head].argmax(1) == exact[head].argmax(1))) for head in scores}
+        loss = score(exact) - score(scores)
+        approved = bool(np.mean(list(agreement.values())) >= MIN_AGREEMENT and loss <= MAX_SCORE_LOSS)
+        report[precision] = {
+            "approved": approved,
+            "rows": len(rows),
+            "agreement": agreement,
+            "score_loss": loss,
+        }
+    return replace(model, precisions=report)
+
+
+def _evenly(table: pa.Table, most: int) -> pa.Table:
+    return rows_where(table, np.arange(len(table)) % -(-len(table) // most) == 0)
