@@ -15,7 +15,7 @@ import torch
 import hsrnn_dist
 from benchmarks import bert_peers
 from benchmarks.ceilings import ceiling
-from benchmarks.harness import CORES, Result, Seat, fastest, hsrnn, run_command, table
+from benchmarks.harness import CORES, Contender, Result, Seat, compare, either_way, hsrnn, run_command, table
 from hsrnn_dist.config.schema import Source
 from hsrnn_dist.corpora.catalog import read_corpus
 from hsrnn_dist.corpora.corpus import usable
@@ -38,14 +38,17 @@ def model_alone(model: str, folder: Path) -> Result:
     agreement = partial(
         _agreement, task.logits(exact.module, rows).numpy(), list(map(len, task.heads.values()))
     )
-    results = {
-        "Ours, int8": fastest(partial(_ours, model, "int8", rows, agreement)),
-        "Ours, bf16": fastest(partial(_ours, model, "bf16", rows, agreement), 3),
-        "OpenVINO static int8": fastest(partial(_peer, bert_peers.openvino_int8, folder, framed, agreement)),
-        "ONNX Runtime int8": fastest(
-            partial(_peer, bert_peers.onnx_runtime_int8, folder, framed, agreement), 3
+    contenders = [
+        *either_way("Ours, int8", partial(_ours, model, "int8", rows, agreement)),
+        Contender("Ours, bf16", partial(_ours, model, "bf16", rows, agreement), CORES),
+        *either_way(
+            "OpenVINO static int8", partial(_peer, bert_peers.openvino_int8, folder, framed, agreement)
         ),
-    }
+        *either_way(
+            "ONNX Runtime int8", partial(_peer, bert_peers.onnx_runtime_int8, folder, framed, agreement)
+        ),
+    ]
+    results = compare([*contenders, ceiling("int8")])
     weights = (
         config.num_hidden_layers
         * config.hidden_size
@@ -56,7 +59,7 @@ def model_alone(model: str, folder: Path) -> Result:
         f"BERT alone, on tweets of {tokens:.0f} tokens",
         "Rows/s",
         results,
-        ceiling("int8") / (2 * weights * tokens),
+        2 * weights * tokens,
     )
     return results["Ours, int8"]
 

@@ -15,31 +15,34 @@ from transformers import (
 
 from benchmarks import training_loop
 from benchmarks.ceilings import ceiling
-from benchmarks.harness import CORES, Seat, measure, table
+from benchmarks.harness import CORES, Contender, Seat, compare, table
 from hsrnn_dist.config.loading import load_config
 from hsrnn_dist.config.schema import Config
 from hsrnn_dist.corpora.corpus import dicts
 from hsrnn_dist.text.posts import clean_post
 
-ROWS, ROUNDS = 192, 3
+ROWS, ROUNDS = 128, 3
 _BERT_BASE_WEIGHTS = 12 * 12 * 768**2
 
 
 def run() -> None:
     config = load_config("configs/bert_mtl/hasoc.yaml", ["train.epochs=99", "train.patience=99"])
     ours = partial(training_loop.ours, config, ROWS, ROWS)
-    results = {
-        "Ours, one worker": measure(ours, rounds=ROUNDS),
-        f"Ours, {CORES} one-core workers": measure(ours, CORES, rounds=ROUNDS),
-        "Ours, one one-core worker": measure(ours, cores=1, rounds=2),
-        "transformers' Trainer: bf16, length grouping, fused Adam": measure(
-            partial(_trainer, config), rounds=ROUNDS
-        ),
-        "The paper's recipe in plain torch": measure(partial(_paper, config), rounds=ROUNDS),
-    }
+    contenders = [
+        Contender("Ours, one worker", ours),
+        Contender(f"Ours, {CORES} one-core workers", ours, CORES),
+        Contender("Ours, one one-core worker", ours, cores=1),
+        Contender("transformers' Trainer: bf16, length grouping, fused Adam", partial(_trainer, config)),
+        Contender("The paper's recipe in plain torch", partial(_paper, config)),
+    ]
+    results = compare([*contenders, ceiling("bf16")], ROUNDS)
     tokens = sum(len(row["input_ids"]) for row in _examples(config)[1]) / ROWS
-    limit = ceiling("bf16") / (6 * _BERT_BASE_WEIGHTS * tokens)
-    table(f"Training BERT-base on tweets of {tokens:.0f} tokens", "Rows/s", results, limit)
+    table(
+        f"Training BERT-base on tweets of {tokens:.0f} tokens",
+        "Rows/s",
+        results,
+        6 * _BERT_BASE_WEIGHTS * tokens,
+    )
 
 
 def _examples(config: Config) -> tuple[Any, list[dict[str, Any]]]:

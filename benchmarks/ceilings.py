@@ -1,20 +1,16 @@
 """The most operations a second that this machine's matrix products reach."""
 
-from functools import cache, partial
+from functools import partial
 
 import torch
 
-from benchmarks.harness import Seat, fastest, measure
+from benchmarks.harness import CEILING, CORES, Contender, Seat
 from hsrnn_dist.hardware import DTYPES, best_device
 from hsrnn_dist.models.int8 import Int8Linear
 
 
-@cache
-def ceiling(precision: str) -> float:
-    contender = partial(_products, precision)
-    rate = max((measure(contender) if torch.cuda.is_available() else fastest(contender, rounds=15)).rates)
-    print(f"\nThe {precision} ceiling is {rate / 1e9:,.0f} G operations a second.")
-    return rate
+def ceiling(precision: str) -> Contender:
+    return Contender(CEILING, partial(_products, precision), 1 if torch.cuda.is_available() else CORES)
 
 
 def _products(precision: str, seat: Seat) -> None:
@@ -27,7 +23,12 @@ def _products(precision: str, seat: Seat) -> None:
     else:
         layer = torch.nn.Linear(inputs, outputs, False, device, DTYPES[precision]).requires_grad_(False)
         x = torch.randn(rows, inputs).to(layer.weight)
+        if device.type == "cpu":  # With its weights laid out beforehand, as in int8.
+            packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight, rows)
+            layer = partial(
+                torch.ops.mkldnn._linear_pointwise, W=packed, B=None, attr="none", scalars=[], algorithm=""
+            )
     while True:
-        for _ in range(30):
+        for _ in range(200):
             layer(x)
-        seat.tick(30 * 2 * rows * inputs * outputs)
+        seat.tick(200 * 2 * rows * inputs * outputs)

@@ -1,4 +1,4 @@
-"""Timing contenders one after another, each in fresh processes that share the same cores."""
+"""Timing contenders on the same cores. They take turns, because a machine's speed drifts."""
 
 import multiprocessing
 import os
@@ -9,9 +9,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from typing import Any
+from multiprocessing.connection import Connection
 
 import psutil
 import torch
@@ -19,10 +19,7 @@ import torch
 from hsrnn_dist.hardware import keep_freed_memory
 
 CORES = len(os.sched_getaffinity(0))
-
-
-class _Enough(BaseException):
-    pass
+CEILING = "ceiling"
 
 
 @dataclass
@@ -32,22 +29,27 @@ class Seat:
     rank: int
     processes: int
     threads: int
-    rounds: int
-    barrier: Any
     scratch: str
-    marks: list[tuple[float, float]]
+    referee: Connection
     note: str = ""
-    last: float = 0.0
+    started: float = 0.0
 
     def tick(self, work: float, seconds: float | None = None) -> None:
         if torch.cuda.is_initialized():
             torch.cuda.synchronize()
-        self.barrier.wait()
-        now = time.perf_counter()
-        self.marks.append((seconds or now - self.last, work))
-        self.last = now
-        if len(self.marks) > self.rounds:
-            raise _Enough
+        megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        self.referee.send((work, seconds or time.perf_counter() - self.started, megabytes, self.note))
+        self.referee.recv()
+        self.started = time.perf_counter()
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    """Of those with one name, the fastest counts."""
+    work: Callable[[Seat], None]
+    processes: int = 1
+    cores: int = CORES
 
 
 @dataclass(frozen=True)
@@ -61,46 +63,52 @@ class Result:
         return statistics.median(self.rates)
 
 
-def measure(
-    contender: Callable[[Seat], None], processes: int = 1, cores: int = CORES, rounds: int = 5
-) -> Result:
-    context = multiprocessing.get_context("spawn")
-    barrier, results = context.Barrier(processes), context.SimpleQueue()
-    scratch = tempfile.TemporaryDirectory()
-    seats = [
-        Seat(rank, processes, cores // processes, rounds, barrier, scratch.name, [])
-        for rank in range(processes)
-    ]
-    workers = [context.Process(target=_run, args=(contender, seat, results)) for seat in seats]
-    for worker in workers:
-        worker.start()
-    for worker in workers:
-        worker.join()
-    scratch.cleanup()
-    if any(worker.exitcode for worker in workers):
-        sys.exit(f"{contender} failed")
-    marks, peaks, notes = zip(*(results.get() for _ in workers), strict=True)
-    rates = [sum(work for _, work in turn) / turn[0][0] for turn in zip(*marks, strict=True)][1:]
-    return Result(rates, sum(peaks), max(notes))
+def either_way(name: str, work: Callable[[Seat], None]) -> list[Contender]:
+    """As one process on all cores, and as a process on each."""
+    return [Contender(name, work, processes) for processes in {1, CORES}]
 
 
-def _run(contender: Callable[[Seat], None], seat: Seat, results: Any) -> None:
+def compare(contenders: Sequence[Contender], rounds: int = 5) -> dict[str, Result]:
+    with ExitStack() as cleanup:
+        teams = [_start(contender, cleanup) for contender in contenders]
+        turns = [[_turn(pipes) for pipes in teams] for _ in range(rounds)]
+    results: dict[str, Result] = {}
+    for contender, own in zip(contenders, zip(*turns, strict=True), strict=True):
+        result = Result([rate for rate, _, _ in own], *own[-1][1:])
+        results[contender.name] = max(
+            result, results.get(contender.name, result), key=lambda found: found.median
+        )
+    return results
+
+
+def _start(contender: Contender, cleanup: ExitStack) -> list[Connection]:
+    context, pipes = multiprocessing.get_context("spawn"), []
+    scratch = cleanup.enter_context(tempfile.TemporaryDirectory())
+    for rank in range(contender.processes):
+        ours, theirs = context.Pipe()
+        seat = Seat(rank, contender.processes, contender.cores // contender.processes, scratch, theirs)
+        process = context.Process(target=_run, args=(contender.work, seat))
+        process.start()
+        cleanup.callback(process.join)
+        cleanup.callback(process.kill)
+        theirs.close()
+        pipes.append(ours)
+    for pipe in pipes:
+        pipe.recv()
+    return pipes
+
+
+def _run(work: Callable[[Seat], None], seat: Seat) -> None:
     torch.set_num_threads(seat.threads)
     keep_freed_memory()  # The peers get it too.
-    try:
-        with suppress(_Enough):
-            contender(seat)
-    except Exception:
-        seat.barrier.abort()
-        raise
-    results.put((seat.marks, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, seat.note))
+    work(seat)
 
 
-def fastest(contender: Callable[[Seat], None], rounds: int = 5) -> Result:
-    """The better of one process on all cores and a process on each."""
-    return max(
-        (measure(contender, count, rounds=rounds) for count in {1, CORES}), key=lambda found: found.median
-    )
+def _turn(pipes: list[Connection]) -> tuple[float, float, str]:
+    for pipe in pipes:
+        pipe.send(None)
+    work, seconds, megabytes, notes = zip(*(pipe.recv() for pipe in pipes), strict=True)
+    return sum(work) / max(seconds), sum(megabytes), notes[0]
 
 
 def run_command(*command: object, memory: str = "pss") -> tuple[float, float]:
@@ -132,9 +140,14 @@ def _bytes(process: psutil.Process, memory: str) -> int:
     return usage.rss - usage.shared
 
 
-def table(title: str, unit: str, results: dict[str, Result], ceiling: float | None = None) -> None:
-    """The first result is ours. `ceiling` is the rate if only the matrix products took time."""
-    print(f"\n### {title}\n\n| | {unit} | Spread | Ours is | Peak MB | Of the ceiling | |\n|{'---|' * 7}")
+def table(title: str, unit: str, results: dict[str, Result], operations: float | None = None) -> None:
+    """The first result is ours. `operations` counts those of the matrix products in a unit of work."""
+    results, ceiling = dict(results), None
+    print(f"\n### {title}\n")
+    if operations:
+        ceiling = results.pop(CEILING).median / operations
+        print(f"The ceiling is {ceiling * operations / 1e9:,.0f} G operations a second.\n")
+    print(f"| | {unit} | Spread | Ours is | Peak MB | Of the ceiling | |\n|{'---|' * 7}")
     ours = next(iter(results.values()))
     for name, result in results.items():
         cells = [

@@ -7,7 +7,7 @@ import torch
 
 from benchmarks import training_loop
 from benchmarks.ceilings import ceiling
-from benchmarks.harness import CORES, Seat, fastest, measure, table
+from benchmarks.harness import CORES, Contender, Seat, compare, either_way, table
 from benchmarks.padded_hsrnn import PaddedHSRNN
 from hsrnn_dist.config.loading import load_config
 from hsrnn_dist.config.schema import Config
@@ -16,7 +16,7 @@ from hsrnn_dist.tasks.folder import Model
 from hsrnn_dist.tasks.predictor import Predictor
 from hsrnn_dist.training.plan import make_plan
 
-ROWS, HIDDEN, STEPS = 64, 300, 7
+ROWS, HIDDEN, STEPS = 48, 300, 7
 KEYS = [f"model.hidden={HIDDEN}", f"model.steps={STEPS}", f"model.vectors={{source: random, size: {HIDDEN}}}"]
 _SENTENCES_A_BUCKET = 64
 
@@ -28,24 +28,25 @@ def run() -> None:
     # W and B_f at every step, and U once.
     operations = 2 * HIDDEN**2 * (STEPS * 22 + 7)
     ours = partial(training_loop.ours, config, ROWS, words)
-    results = {
-        "Ours, one worker": measure(ours, rounds=3),
-        f"Ours, {CORES} one-core workers": measure(ours, CORES, rounds=3),
-        "Ours, one one-core worker": measure(ours, cores=1, rounds=3),
-        "Padded, length-sorted, fused, bf16": measure(partial(_train_padded, config, "bf16"), rounds=3),
-        "Padded, fp32": measure(partial(_train_padded, config, "fp32"), rounds=2),
-    }
+    contenders = [
+        Contender("Ours, one worker", ours),
+        Contender(f"Ours, {CORES} one-core workers", ours, CORES),
+        Contender("Ours, one one-core worker", ours, cores=1),
+        Contender("Padded, length-sorted, fused, bf16", partial(_train_padded, config, "bf16")),
+        Contender("Padded, fp32", partial(_train_padded, config, "fp32")),
+    ]
+    results = compare([*contenders, ceiling("bf16")], 3)
+    table(f"Training HSRNN, hidden {HIDDEN}, {STEPS} steps", "Words/s", results, 3 * operations)
+    contenders = [
+        *either_way("Ours, bf16", partial(_label, config)),
+        Contender("jieba and the padded fp32 model", partial(_label_padded, config)),
+    ]
     table(
-        f"Training HSRNN, hidden {HIDDEN}, {STEPS} steps",
+        "Labelling raw Chinese text with it",
         "Words/s",
-        results,
-        ceiling("bf16") / (3 * operations),
+        compare([*contenders, ceiling("bf16")], 3),
+        operations,
     )
-    results = {
-        "Ours, bf16": fastest(partial(_label, config)),
-        "jieba and the padded fp32 model": fastest(partial(_label_padded, config), rounds=2),
-    }
-    table("Labelling raw Chinese text with it", "Words/s", results, ceiling("bf16") / operations)
 
 
 def _set_up(config: Config) -> tuple:
@@ -64,7 +65,7 @@ def _train_padded(config: Config, precision: str, seat: Seat) -> None:
     model = PaddedHSRNN(model.to(DTYPES[precision]), _SENTENCES_A_BUCKET if precision == "bf16" else None)
     optimizer, rows = torch.optim.AdamW(model.parameters(), 1e-4, fused=True), task.encode(texts)
     # Small batches in fp32, which pad less and fit in memory.
-    size, total = (config.train.batch_size, ROWS) if precision == "bf16" else (4, 8)
+    size, total = (config.train.batch_size, ROWS) if precision == "bf16" else (8, 8)
     while True:
         words = 0
         for batch in np.split(np.arange(total), total // size):
@@ -92,6 +93,6 @@ def _label_padded(config: Config, seat: Seat) -> None:
     task.segmenter = type(task.segmenter)(dictionary=("的",))  # With a user dictionary, jieba itself cuts.
     cast_for_scoring(model, torch.device("cpu"), torch.float32)
     while True:
-        inputs = task.collate(task.encode(texts[seat.rank : 8 * seat.processes : seat.processes]))
+        inputs = task.collate(task.encode(texts[:16]))
         PaddedHSRNN(model)(**inputs)
         seat.tick(len(inputs["words"]))

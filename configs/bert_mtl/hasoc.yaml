@@ -1,6 +1,8 @@
-# Hate speech and its type from HASOC 2021, and emotion from the tweets of it that HS-EMO labels.
+# Hate speech and its type from HASOC 2021. hasoc_emotion.yaml adds an emotion head, at some cost to hate_type.
 data:
-  train: [hasoc2021, hs_emo]
+  train: hasoc2021
+  # The papers' validation rows are drawn this way too, so the recipes compare.
+  validation_avoids: hs_emo
 model:
   family: bert_mtl
   encoder: google-bert/bert-base-uncased
@@ -8,5 +10,3 @@ train:
   epochs: 3
   lr: 4.0e-5
   batch_size: 32
-  # Under a hundred validation rows have an emotion, too few to choose an epoch by.
-  judged_heads: [hate, hate_type]

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad, scaled_dot_product_attention
 
+from hsrnn_dist.models.dropout import dropout as cheap_dropout
 from hsrnn_dist.models.segments import Segments
 
 
@@ -70,4 +71,7 @@ class PackedAttention:
 def _attend(parts: list[Tensor], dropout: float, mask: Tensor | None = None) -> Tensor:
     """The query, key, value and result are [texts, tokens, heads, size]."""
     query, key, value = (part.transpose(1, 2) for part in parts)
+    if dropout and mask is None:  # With dropout, torch's own falls back to fp32 on a CPU.
+        weights = (query * query.shape[3] ** -0.5 @ key.mT).softmax(3)
+        return (cheap_dropout(weights, dropout) @ value).transpose(1, 2)
     return scaled_dot_product_attention(query, key, value, mask, dropout).transpose(1, 2)

@@ -4,6 +4,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from hsrnn_dist.models.dropout import use_cheap_dropout
 from hsrnn_dist.models.encoders import packed_first_states, padded, runs_packed
 from hsrnn_dist.models.segments import OutputLayer
 
@@ -15,6 +16,7 @@ class BertMTL(nn.Module):
         self.dropout = nn.Dropout(dropout)
         # All heads are rows of one layer, so each is in every step's graph, as DeepSpeed needs.
         self.heads = OutputLayer(encoder.config.hidden_size, labels)
+        use_cheap_dropout(self)
 
     def forward(self, tokens: Tensor, lengths: Tensor) -> Tensor:
         """tokens [tokens], lengths [texts] → the heads' logits side by side, [texts, labels]"""

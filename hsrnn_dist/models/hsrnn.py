@@ -2,6 +2,7 @@
 
 from torch import Tensor, nn
 
+from hsrnn_dist.models.dropout import Dropout
 from hsrnn_dist.models.segments import OutputLayer, Segments
 from hsrnn_dist.models.slstm import SLSTM
 
@@ -42,7 +43,7 @@ class HSRNN(nn.Module):
         self.sentence = Level(embedding, hidden, steps, window)
         self.document = Level(hidden, hidden, steps, window)
         self.output = OutputLayer(hidden, emotions)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, words: Tensor, sentence_lengths: Tensor, document_lengths: Tensor) -> Tensor:
         """words [words], words a sentence [sentences], sentences a document [documents] → logits"""

@@ -1,5 +1,7 @@
 """The sentence-state LSTM (Zhang et al. 2018): equations 3-20 of the HSRNN paper, on packed sequences."""
 
+from functools import reduce
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
@@ -27,24 +29,38 @@ class SLSTM(nn.Module):
 
     def forward(self, x: Tensor, segments: Segments) -> tuple[Tensor, Tensor]:
         """x [items, inputs] → h [items, hidden], q [sequences, hidden]"""
-        offsets = range(-self.window, self.window + 1)
-        inside = {offset: segments.has_neighbour(offset).to(x.dtype) for offset in offsets if offset}
+        offsets, size = range(-self.window, self.window + 1), self.hidden
+        present = torch.cat([segments.has_neighbour(offset) for offset in offsets], 1).to(x.dtype)
 
         def shift(values: Tensor, offset: int) -> Tensor:
-            return values.roll(-offset, 0) * inside[offset] if offset else values
+            return values.roll(-offset, 0) * present[:, self.window + offset, None] if offset else values
+
+        def gated(gates: Tensor) -> tuple[tuple[Tensor, ...], Tensor, Tensor]:
+            """The five mixing weights, before their softmax divides them, then o and u."""
+            mixing, o, u = gates.split([5 * size, size, size], 1)
+            return mixing.sigmoid().exp().chunk(5, 1), o.sigmoid(), u.tanh()
 
         from_input = linear(x, self.U, self.b)  # The same at every step.
-        h, q = self.h0.expand(len(x), -1), self.h0.expand(len(segments.lengths), -1)
-        c, c_q = torch.zeros_like(h), torch.zeros_like(q)
-        for _ in range(self.steps):
+        # At first every h is h0 and every cell 0, so W·ξ depends only on which neighbours there are.
+        from_h0 = (self.W.unflatten(1, (-1, size)) @ self.h0).T
+        mixing, o, u = gated((from_input + self.V @ self.h0).addmm_(present, from_h0))
+        c = mixing[0] * u / reduce(torch.add, mixing)
+        h = o * c.tanh()
+        q = c_q = x.new_zeros(len(segments.lengths), size)
+        if self.steps == 1:  # Still 0, but DeepSpeed needs every parameter in the graph.
+            q, _ = self._update_global(h, torch.zeros_like(c), q, c_q, segments)
+        for _ in range(1, self.steps):
             xi = torch.cat([shift(h, offset) for offset in offsets], 1)
-            gates = torch.addmm(from_input + segments.spread(linear(q, self.V)), xi, self.W.T)
-            mixing, o, u = gates.split([5 * self.hidden, self.hidden, self.hidden], 1)
-            own, left, right, keep, whole = mixing.sigmoid().unflatten(1, (5, -1)).softmax(1).unbind(1)
-            next_c = own * u.tanh() + left * shift(c, -1) + right * shift(c, 1) + keep * c
-            next_c = next_c + whole * segments.spread(c_q)
+            mixing, o, u = gated(segments.spread(linear(q, self.V)).add_(from_input).addmm_(xi, self.W.T))
+            own, *others = mixing
+            total = own * u
+            for weight, cell in zip(
+                others, (shift(c, -1), shift(c, 1), c, segments.spread(c_q)), strict=True
+            ):
+                total = total.addcmul_(weight, cell)
             q, c_q = self._update_global(h, c, q, c_q, segments)
-            h, c = o.sigmoid() * next_c.tanh(), next_c
+            c = total / reduce(torch.add, mixing)
+            h = o * c.tanh()
         return h, q
 
     def _update_global(

@@ -60,9 +60,12 @@ def start_engine(model: nn.Module, config: Config, precision: str, device: torch
         {"params": [p for p in trainable if p.ndim <= 1], "weight_decay": 0.0},
     ]
     optimizer = torch.optim.AdamW(groups, config.train.lr, fused=True)
-    return deepspeed.initialize(
+    engine = deepspeed.initialize(
         model=model, optimizer=optimizer, config=deepspeed_settings(config, precision)
     )[0]
+    # Alone, it would still copy every gradient out and back to average it with itself.
+    engine.enable_backward_allreduce = dist.get_world_size() > 1 or config.deepspeed.zero_stage > 0
+    return engine
 
 
 def full_weights(engine: Any) -> dict[str, Tensor]:
