@@ -17,7 +17,8 @@ soak: .venv/installed
 	SOAK_KILLS=30 $(BIN)/pytest -q tests/labelling/test_soak.py
 
 bench: .venv/installed
-	$(BIN)/python benchmarks/labelling_scale.py
+	$(BIN)/pip install --quiet --constraint cluster/constraints.txt --editable '.[bench]'
+	$(BIN)/python -m benchmarks $(ARGS)
 
 .venv/installed: pyproject.toml cluster/constraints.txt
 	$(PYTHON) -m venv .venv

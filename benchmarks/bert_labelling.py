@@ -15,7 +15,8 @@ import torch
 import hsrnn_dist
 from benchmarks import bert_peers
 from benchmarks.ceilings import ceiling
-from benchmarks.harness import CORES, Contender, Result, Seat, compare, either_way, hsrnn, run_command, table
+from benchmarks.commands import hsrnn, run_command
+from benchmarks.harness import CORES, Contender, Result, Seat, compare, either_way, table
 from hsrnn_dist.config.schema import Source
 from hsrnn_dist.corpora.catalog import read_corpus
 from hsrnn_dist.corpora.corpus import usable

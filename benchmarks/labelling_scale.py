@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import hsrnn_dist
-from benchmarks.harness import hsrnn
+from benchmarks.commands import hsrnn
 from hsrnn_dist.corpora.catalog import SAMPLE_FOLDER
 
 TOY_MODELS = Path(__file__).parent.parent / "tests/stored/v1"
