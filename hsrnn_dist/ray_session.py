@@ -25,8 +25,8 @@ def ray_session() -> Iterator[None]:
             raise UserError(f"cannot start Ray or join its cluster: {first_line(error)}") from error
     for name in ("ray.data", "ray.train"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
-    # Ray Data has no other way to say that an actor must not restart.
-    warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")
+    # Ray Data has no other way to name an actor, or to say that it must not restart.
+    warnings.filterwarnings("ignore", "`ray_remote_args(_fn)?` is deprecated")
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
     try:

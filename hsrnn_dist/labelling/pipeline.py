@@ -2,8 +2,10 @@
 
 import hashlib
 import pickle
+import uuid
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -31,6 +33,7 @@ def label_pieces(
     works: Sequence[Work], predictor: Predictor, settings: Settings, pool: Pool
 ) -> Iterator[Piece]:
     """Labelled pieces, in any order."""
+    team = f"scorer-{uuid.uuid4().hex}"
     tasks = [_pack(group) for group in _read_tasks(works)]
     dataset = ray.data.from_arrow(tasks)
     # One parcel a block, and few in flight, so that memory does not grow with the input.
@@ -58,16 +61,24 @@ def label_pieces(
         num_gpus=pool.gpus,
         max_restarts=0,
         max_task_retries=0,
+        ray_remote_args_fn=lambda: {"name": f"{team}-{uuid.uuid4().hex}"},
     )
     blocks = iter(dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0))
-    # Ray's core prints a false alarm about Ray Data's own actors as they start (ray#53727).
-    with muted_stderr():
-        first = next(blocks)
-    for block in chain([first], blocks):
-        for parcel in _unpack(block):
-            if isinstance(parcel, UserError):
-                raise parcel
-            yield from parcel
+    try:
+        # Ray's core prints a false alarm about Ray Data's own actors as they start (ray#53727).
+        with muted_stderr():
+            first = next(blocks)
+        for block in chain([first], blocks):
+            for parcel in _unpack(block):
+                if isinstance(parcel, UserError):
+                    raise parcel
+                yield from parcel
+    finally:
+        # After a failure, Ray Data leaves the other actors holding the cores that the next pool needs.
+        for name in ray.util.list_named_actors():
+            if name.startswith(team):
+                with suppress(ValueError):
+                    ray.kill(ray.get_actor(name))
 
 
 class Scorer:

@@ -47,7 +47,9 @@ def test_kills_change_nothing(hsrnn, tmp_path, s3, storage):
 
     for kill in range(KILLS):
         fault = FAULTS[kill % len(FAULTS)]
-        victim = start_victim(fault, chance.randrange(12), arguments(base, kill, chance.choice([1, 2])))
+        # An actor's death must also free the cores of the one that lives.
+        workers = 2 if fault == "actor" else chance.choice([1, 2])
+        victim = start_victim(fault, chance.randrange(12), arguments(base, kill, workers))
         output, errors = victim.communicate(timeout=300)
         if fault == "actor":
             assert (victim.returncode, "killed an actor" in output) == (0, True), errors

@@ -35,13 +35,13 @@ def kill_an_actor():
 def install(fault, moment):
     lock.LEASE_SECONDS, writer.PART_SECONDS = LEASE_SECONDS, 0.2
     label_pieces, move, calls = job.label_pieces, Location.move, itertools.count()
-    under_way = False
+    under_way, arrivals = False, itertools.count()
 
     def pieces(*arguments):
         nonlocal under_way
-        for number, piece in enumerate(label_pieces(*arguments)):
+        for piece in label_pieces(*arguments):
             under_way = True
-            if number == moment and fault in ("driver", "actor"):
+            if next(arrivals) == moment and fault in ("driver", "actor"):
                 die() if fault == "driver" else kill_an_actor()
             yield piece
 

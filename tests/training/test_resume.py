@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 
+import psutil
 import pytest
 import ray
 import torch
@@ -14,6 +15,7 @@ import hsrnn_dist
 from hsrnn_dist import lock
 from hsrnn_dist.config.loading import load_config
 from hsrnn_dist.storage import Location
+from hsrnn_dist.training import run
 from hsrnn_dist.training.run import train
 from tests.support import ROOT, sample_rows, write_csv
 from tests.training.victim import LEASE_SECONDS
@@ -30,9 +32,9 @@ def calm(cluster, tmp_path_factory):
     return folder
 
 
-def outcome(run):
-    history = json.loads((Location.of(run) / "metrics.json").read())["history"]
-    (model,) = hsrnn_dist.load(run, precision="fp32").models
+def outcome(output):
+    history = json.loads((Location.of(output) / "metrics.json").read())["history"]
+    (model,) = hsrnn_dist.load(output, precision="fp32").models
     return [epoch["loss"] for epoch in history], model.module.state_dict()
 
 
@@ -45,7 +47,7 @@ def test_a_killed_run_resumes_to_the_same_weights(
     calm, place, fault, step, resumed, hsrnn, refusal, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(lock, "LEASE_SECONDS", LEASE_SECONDS)
-    command = [CONFIG, *KEYS, "--output", run := f"{place}/run"]
+    command = [CONFIG, *KEYS, "--output", output := f"{place}/run"]
     victim = subprocess.run(
         [sys.executable, "-m", "tests.training.victim", fault, str(step), *command],
         cwd=ROOT,
@@ -61,5 +63,28 @@ def test_a_killed_run_resumes_to_the_same_weights(
 
     status, _, said = hsrnn("train", *command)
     assert status == 0 and f"Resuming from step {resumed} " in said and "Epoch 1/" not in said
-    torch.testing.assert_close(outcome(run), outcome(calm), atol=1e-6, rtol=0)
-    assert not (Location.of(run) / "unfinished").exists()
+    torch.testing.assert_close(outcome(output), outcome(calm), atol=1e-6, rtol=0)
+    assert not (Location.of(output) / "unfinished").exists()
+
+
+def test_a_dead_worker_is_replaced(calm, tmp_path, monkeypatch, capsys):
+    launch, killed = run.launch, []
+
+    def events(*arguments):
+        for event in launch(*arguments):
+            if getattr(event, "step", None) == 22 and not killed:
+                own_job = ray.get_runtime_context().get_job_id()
+                for actor in ray._private.state.actors().values():
+                    if (actor["JobID"], actor["State"], actor["ActorClassName"]) == (
+                        own_job,
+                        "ALIVE",
+                        "RayTrainWorker",
+                    ):
+                        killed.append(psutil.Process(actor["Pid"]))
+                        killed[0].kill()
+            yield event
+
+    monkeypatch.setattr(run, "launch", events)
+    train(load_config(CONFIG, [*KEYS, "checkpoint.every_steps=1"]), tmp_path)
+    assert killed and "Resuming from step" in capsys.readouterr().err
+    torch.testing.assert_close(outcome(tmp_path), outcome(calm), atol=1e-6, rtol=0)
