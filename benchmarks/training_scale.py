@@ -12,7 +12,7 @@ ROW_BYTES = 1000
 
 
 def run(sizes: tuple[int, ...] = (50_000, 500_000)) -> None:
-    print("\n### Training at scale\n\n| Rows | Corpus MB | Seconds | Peak private MB |\n|---|---|---|---|")
+    print("\n### Training at scale\n\n| Rows | Corpus MB | Peak private MB |\n|---|---|---|")
     posts, chance = sample("posts"), random.Random(0)
     texts = [" ".join(chance.choices(posts, k=40))[:ROW_BYTES] for _ in range(1000)]
     for rows in sizes:
@@ -24,7 +24,7 @@ def run(sizes: tuple[int, ...] = (50_000, 500_000)) -> None:
                 )
                 csv.writer(stream).writerow(["text", "hate"])
                 csv.writer(stream).writerows(lines)
-            # A tiny model, so that the time and memory are the data's.
+            # A tiny model, so that the memory is the data's.
             keys = "model.scratch.hidden=16", "model.max_tokens=8", "train.epochs=1", "train.batch_size=1024"
             options = (
                 f"data.train={corpus}",
@@ -33,8 +33,8 @@ def run(sizes: tuple[int, ...] = (50_000, 500_000)) -> None:
                 "--output",
                 f"{scratch}/run",
             )
-            seconds, memory = hsrnn("train", "configs/sample/bert_mtl.yaml", *options, memory="anonymous")
+            _, memory = hsrnn("train", "configs/sample/bert_mtl.yaml", *options, memory="anonymous")
             print(
-                f"| {rows:,} | {corpus.stat().st_size / 2**20:,.0f} | {seconds:.0f} | {memory:,.0f} |",
+                f"| {rows:,} | {corpus.stat().st_size / 2**20:,.0f} | {memory:,.0f} |",
                 flush=True,
             )

@@ -27,8 +27,9 @@ def has_instructions(precision: str, device: torch.device) -> bool:
 def keep_freed_memory() -> None:
     """For worker processes. glibc hands large blocks back, and each batch then faults its pages in again."""
     if platform.libc_ver()[0] == "glibc":
-        for setting in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
-            ctypes.CDLL(None).mallopt(setting, 1 << 30)
+        # Activations are under 32 MB. Keeping larger blocks too would fragment the heap by gigabytes.
+        for setting, size in ((_M_MMAP_THRESHOLD, 32 << 20), (_M_TRIM_THRESHOLD, 512 << 20)):
+            ctypes.CDLL(None).mallopt(setting, size)
 
 
 def cast_for_scoring(module: torch.nn.Module, device: torch.device, dtype: torch.dtype) -> None:
