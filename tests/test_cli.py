@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,10 +10,11 @@ from tests.support import ROOT
 
 
 def test_the_demo_trains_labels_and_says_what_it_is(tmp_path):
-    # No compiler on the path: a first run must not need one.
-    environment = {**os.environ, "PATH": str(Path(sys.executable).parent)}
+    # No compiler on the path: a first run must not need one. Ray starts its workers through bash.
+    (tmp_path / "bash").symlink_to(shutil.which("bash"))
+    environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{tmp_path}"}
     done = subprocess.run(
-        ["hsrnn", "demo", "--output", tmp_path], capture_output=True, text=True, env=environment
+        ["hsrnn", "demo", "--output", tmp_path], capture_output=True, text=True, env=environment, timeout=400
     )
     assert done.returncode == 0, done.stderr
     assert "only a demonstration" in done.stdout and "001" in done.stdout
