@@ -1,20 +1,25 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test soak bench
+.PHONY: demo test test-all lint soak bench
 
 demo: .venv/installed
 	$(BIN)/hsrnn demo --output runs/demo
 
-test: .venv/installed
+test: lint
+	$(BIN)/pytest -q -m "not slow"
+
+test-all: lint
+	$(BIN)/pytest -q
+
+lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q
 
 soak: .venv/installed
-	SOAK_KILLS=30 $(BIN)/pytest -q tests/labelling/test_soak.py
+	SOAK_KILLS=60 $(BIN)/pytest -q tests/labelling/test_soak.py
 
 bench: .venv/installed
 	$(BIN)/pip install --quiet --constraint cluster/constraints.txt --editable '.[bench]'

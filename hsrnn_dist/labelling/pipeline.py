@@ -1,7 +1,6 @@
 """The Ray Data job: read tasks feed scoring actors. Neither writes anything, so Ray may retry them freely."""
 
 import hashlib
-import pickle
 import uuid
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
@@ -17,7 +16,8 @@ import torch
 
 from hsrnn_dist.errors import UserError
 from hsrnn_dist.hardware import keep_freed_memory
-from hsrnn_dist.labelling.pieces import Piece, Work, read_parcels
+from hsrnn_dist.labelling.parcels import pack, read_block, unpack
+from hsrnn_dist.labelling.pieces import Piece, Work
 from hsrnn_dist.labelling.settings import Settings
 from hsrnn_dist.pool import Pool
 from hsrnn_dist.ray_session import muted_stderr, this_node
@@ -34,7 +34,7 @@ def label_pieces(
 ) -> Iterator[Piece]:
     """Labelled pieces, in any order."""
     team = f"scorer-{uuid.uuid4().hex}"
-    tasks = [_pack(group) for group in _read_tasks(works)]
+    tasks = [pack(group) for group in _read_tasks(works)]
     dataset = ray.data.from_arrow(tasks)
     # One parcel a block, and few in flight, so that memory does not grow with the input.
     dataset.context.target_max_block_size = 1
@@ -43,7 +43,7 @@ def label_pieces(
         object_store_memory=pool.workers * (32 << 20)
     )
     dataset = dataset.map_batches(
-        _read,
+        read_block,
         fn_args=[settings, _PARCEL_ROWS[pool.gpus > 0]],
         batch_size=None,
         batch_format="pyarrow",
@@ -69,7 +69,7 @@ def label_pieces(
         with muted_stderr():
             first = next(blocks)
         for block in chain([first], blocks):
-            for parcel in _unpack(block):
+            for parcel in unpack(block):
                 if isinstance(parcel, UserError):
                     raise parcel
                 yield from parcel
@@ -130,14 +130,9 @@ class _ScoringActor:
 
     def __call__(self, block: pa.Table) -> pa.Table:
         try:
-            return _pack([piece for parcel in _unpack(block) for piece in self.scorer.label(parcel)])
+            return pack([piece for parcel in unpack(block) for piece in self.scorer.label(parcel)])
         except UserError as error:
-            return _pack(error)
-
-
-def _read(block: pa.Table, settings: Settings, size: int) -> Iterator[pa.Table]:
-    for works in _unpack(block):
-        yield from map(_pack, read_parcels(works, settings, size))
+            return pack(error)
 
 
 def _read_tasks(works: Sequence[Work]) -> Iterator[list[Work]]:
@@ -151,12 +146,3 @@ def _read_tasks(works: Sequence[Work]) -> Iterator[list[Work]]:
             group, size = [], 0
     if group:
         yield group
-
-
-def _pack(content: Any) -> pa.Table:
-    """One Ray Data row, which Ray can neither split nor reorder inside."""
-    return pa.table({"content": pa.array([pickle.dumps(content)], pa.large_binary())})
-
-
-def _unpack(block: pa.Table) -> Iterator[Any]:
-    return map(pickle.loads, block["content"].to_pylist())

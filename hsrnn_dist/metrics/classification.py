@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn import metrics
 
 
 def classification_metrics(
     predicted: np.ndarray, truth: np.ndarray, labels: Sequence[str]
 ) -> dict[str, float]:
     """`predicted` and `truth` index `labels`. A label that is in neither stays out of the macro average."""
+    from sklearn import metrics  # Over a second, which labelling need not pay.
+
     present = np.union1d(predicted, truth)
     f1 = metrics.f1_score(truth, predicted, labels=present, average=None, zero_division=0)
     return {

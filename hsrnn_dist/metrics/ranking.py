@@ -4,7 +4,6 @@ Every argument is [documents, emotions].
 """
 
 import numpy as np
-from sklearn import metrics
 
 
 def pro_loss(scores: np.ndarray, shares: np.ndarray, relevant: np.ndarray, threshold: float) -> float:
@@ -27,6 +26,8 @@ def pro_loss(scores: np.ndarray, shares: np.ndarray, relevant: np.ndarray, thres
 def ranking_metrics(
     scores: np.ndarray, shares: np.ndarray, relevant: np.ndarray, threshold: float
 ) -> dict[str, float]:
+    from sklearn import metrics  # Over a second, which labelling need not pay.
+
     predicted = scores > threshold
     at_top = (np.arange(len(scores)), scores.argmax(1))
 

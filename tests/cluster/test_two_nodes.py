@@ -84,6 +84,7 @@ def test_a_folder_that_the_second_node_cannot_see_is_refused(nodes, tmp_path):
     assert "Training" not in said
 
 
+@pytest.mark.slow
 def test_training_outlives_the_second_node(nodes, tmp_path):
     config = "configs/sample/hsrnn.yaml"
     keys = [
@@ -109,6 +110,7 @@ def test_training_outlives_the_second_node(nodes, tmp_path):
     torch.testing.assert_close(dict(model.module.state_dict()), best[1], atol=1e-4, rtol=0)
 
 
+@pytest.mark.slow
 def test_labelling_waits_for_a_new_node_and_outlives_it(nodes):
     files, rows = 8, 2000
     for number in range(files):

@@ -73,6 +73,7 @@ def test_the_documented_schema_in_pyarrow_and_duckdb(hsrnn, tmp_path):
     assert record["model_id"] == table["model_id"][0].as_py()
 
 
+@pytest.mark.parametrize("place", [pytest.param("local", marks=pytest.mark.slow), "s3"], indirect=True)
 def test_nights(hsrnn, place):
     def run(*options):
         assert hsrnn("label", f"{place}/in/", "--model", RANKER, "--output", f"{place}/out", *options)[0] == 0
@@ -110,6 +111,7 @@ def test_unchanged_files_are_not_read_but_a_disguised_change_is_seen(hsrnn, tmp_
     assert run() == "难过"
 
 
+@pytest.mark.parametrize("place", ["local", pytest.param("s3", marks=pytest.mark.slow)], indirect=True)
 def test_relabelling_is_asked_for_and_covers_deleted_inputs(hsrnn, refusal, place):
     put(f"{place}/in/a.csv", night(30))
     put(f"{place}/in/b.csv", night(30, 100))

@@ -1,4 +1,4 @@
-"""Real processes, really killed. SOAK_KILLS=30 makes it the full soak, and SOAK_SEED varies it."""
+"""Real processes, really killed. SOAK_KILLS=60 makes it the full soak, and SOAK_SEED varies it."""
 
 import os
 import random
@@ -14,7 +14,7 @@ from tests.labelling.folders import assert_readable_without_repeats, contents, n
 from tests.labelling.victim import FAULTS, LEASE_SECONDS
 from tests.support import RANKER, ROOT
 
-KILLS = int(os.environ.get("SOAK_KILLS", len(FAULTS)))
+KILLS = int(os.environ.get("SOAK_KILLS", 4))
 SEED = int(os.environ.get("SOAK_SEED", 0))
 
 
@@ -23,9 +23,9 @@ def short_lease(cluster, monkeypatch):
     monkeypatch.setattr(lock, "LEASE_SECONDS", LEASE_SECONDS)
 
 
-def arguments(base, output, workers):
+def arguments(source, output, workers):
     options = ["--precision", "fp32", "--device", "cpu", "--workers", str(workers)]
-    return [f"{base}/in", "--model", RANKER, "--output", f"{base}/{output}", *options]
+    return [source, "--model", RANKER, "--output", output, *options]
 
 
 def start_victim(fault, moment, command):
@@ -36,39 +36,39 @@ def start_victim(fault, moment, command):
     )
 
 
-@pytest.mark.parametrize("storage", ["local", "s3"])
-def test_kills_change_nothing(hsrnn, tmp_path, s3, storage):
-    base, chance = f"{s3}/soak" if storage == "s3" else tmp_path, random.Random(f"{SEED} {storage}")
+def test_kills_change_nothing(hsrnn, tmp_path, s3):
+    """The outputs are on disk and on S3 by turns, so ten kills try each fault on both."""
+    source, chance = f"{tmp_path}/in", random.Random(SEED)
     for number, rows in enumerate([40, 6000, 5, 700, 40, 3000, 1]):
-        put(f"{base}/in/{number}.csv", night(rows, 10_000 * number))
-    assert hsrnn("label", *arguments(base, "calm", 1))[0] == 0
-    expected = contents(f"{base}/calm")
+        put(f"{source}/{number}.csv", night(rows, 10_000 * number))
+    assert hsrnn("label", *arguments(source, f"{tmp_path}/calm", 1))[0] == 0
+    expected = contents(f"{tmp_path}/calm")
     assert sum(map(len, expected)) == 9786
 
     for kill in range(KILLS):
-        fault = FAULTS[kill % len(FAULTS)]
+        fault, output = FAULTS[kill % len(FAULTS)], f"{s3 if kill % 2 else tmp_path}/soak-{kill}"
         # An actor's death must also free the cores of the one that lives.
         workers = 2 if fault == "actor" else chance.choice([1, 2])
-        victim = start_victim(fault, chance.randrange(12), arguments(base, kill, workers))
-        output, errors = victim.communicate(timeout=300)
+        victim = start_victim(fault, chance.randrange(12), arguments(source, output, workers))
+        said, errors = victim.communicate(timeout=300)
         if fault == "actor":
-            assert (victim.returncode, "killed an actor" in output) == (0, True), errors
+            assert (victim.returncode, "killed an actor" in said) == (0, True), errors
         else:
             assert victim.returncode == -signal.SIGKILL, errors
-            assert_readable_without_repeats(f"{base}/{kill}")
-            assert hsrnn("label", *arguments(base, kill, chance.choice([1, 2])))[0] == 0
-        assert contents(f"{base}/{kill}") == expected, f"kill {kill}: {fault}"
+            assert_readable_without_repeats(output)
+            assert hsrnn("label", *arguments(source, output, chance.choice([1, 2])))[0] == 0
+        assert contents(output) == expected, f"kill {kill}: {fault}"
 
 
 def test_a_slow_first_attempt_cannot_undo_its_retry(hsrnn, s3):
     """On S3 a stalled job loses its lock. It wakes at its commit, after a retry has labelled a newer file."""
     base = f"{s3}/slow"
     put(f"{base}/in/a.csv", night(30))
-    slow = start_victim("stall", 0, arguments(base, "out", 1))
+    slow = start_victim("stall", 0, arguments(f"{base}/in", f"{base}/out", 1))
     try:
         assert slow.stdout.readline() == "stalled\n"
         put(f"{base}/in/a.csv", night(20, 500))
-        assert hsrnn("label", *arguments(base, "out", 1))[0] == 0
+        assert hsrnn("label", *arguments(f"{base}/in", f"{base}/out", 1))[0] == 0
         retried = contents(f"{base}/out")
         slow.send_signal(signal.SIGCONT)
         slow.communicate(timeout=120)

@@ -40,7 +40,7 @@ def outcome(output):
 
 @pytest.mark.parametrize(
     ("place", "fault", "step", "resumed"),
-    [("local", "training", 27, 25), ("s3", "saving", 30, 25)],
+    [pytest.param("local", "training", 27, 25, marks=pytest.mark.slow), ("s3", "saving", 30, 25)],
     indirect=["place"],
 )
 def test_a_killed_run_resumes_to_the_same_weights(
