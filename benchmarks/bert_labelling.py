@@ -16,12 +16,14 @@ import hsrnn_dist
 from benchmarks import bert_peers
 from benchmarks.ceilings import ceiling
 from benchmarks.commands import hsrnn, run_command
-from benchmarks.harness import CORES, Contender, Result, Seat, compare, either_way, table
+from benchmarks.harness import CORES, FLOATS, SLOWDOWN, Result, Seat, compare, either_way, table
 from hsrnn_dist.config.schema import Source
 from hsrnn_dist.corpora.catalog import read_corpus
 from hsrnn_dist.corpora.corpus import usable
+from hsrnn_dist.hardware import has_instructions
 
-ALONE_ROWS, PEER_ROWS = 512, 1024
+ALONE_ROWS, PEER_ROWS, ONE_WORKER_ROWS = (rows // SLOWDOWN for rows in (512, 2048, 4096))
+FASTEST = "int8" if has_instructions("int8", torch.device("cpu")) else FLOATS
 
 
 def tweets() -> list[str]:
@@ -40,8 +42,13 @@ def model_alone(model: str, folder: Path) -> Result:
         _agreement, task.logits(exact.module, rows).numpy(), list(map(len, task.heads.values()))
     )
     contenders = [
-        *either_way("Ours, int8", partial(_ours, model, "int8", rows, agreement)),
-        Contender("Ours, bf16", partial(_ours, model, "bf16", rows, agreement), CORES),
+        *(
+            contender
+            for precision in dict.fromkeys([FASTEST, FLOATS])
+            for contender in either_way(
+                f"Ours, {precision}", partial(_ours, model, precision, rows, agreement)
+            )
+        ),
         *either_way(
             "OpenVINO static int8", partial(_peer, bert_peers.openvino_int8, folder, framed, agreement)
         ),
@@ -49,7 +56,7 @@ def model_alone(model: str, folder: Path) -> Result:
             "ONNX Runtime int8", partial(_peer, bert_peers.onnx_runtime_int8, folder, framed, agreement)
         ),
     ]
-    results = compare([*contenders, ceiling("int8")])
+    results = compare([*contenders, ceiling(FASTEST)], 3)
     weights = (
         config.num_hidden_layers
         * config.hidden_size
@@ -62,7 +69,7 @@ def model_alone(model: str, folder: Path) -> Result:
         results,
         2 * weights * tokens,
     )
-    return results["Ours, int8"]
+    return results[f"Ours, {FASTEST}"]
 
 
 def _agreement(exact: np.ndarray, widths: list[int], logits: np.ndarray, seat: Seat) -> str:
@@ -119,8 +126,9 @@ def command(model: str, folder: Path, alone: Result) -> None:
             [steady], memory
         )
 
-    (whole, steady), (peer, _) = result(len(texts), "--workers", CORES), result(PEER_ROWS)
-    _, one_worker = result(4096, "--workers", 1, "--cpus-per-worker", 1)
+    rows = len(texts) if SLOWDOWN == 1 else 1024 * CORES
+    (whole, steady), (peer, _) = result(rows, "--workers", CORES), result(PEER_ROWS)
+    _, one_worker = result(ONE_WORKER_ROWS, "--workers", 1, "--cpus-per-worker", 1)
     results = {"`hsrnn label`": whole, "Ray Data over a transformers pipeline": peer}
     table(f"{len(texts):,} tweets from CSV to Parquet, start-up included", "Rows/s", results)
     results = {

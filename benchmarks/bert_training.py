@@ -15,13 +15,13 @@ from transformers import (
 
 from benchmarks import training_loop
 from benchmarks.ceilings import ceiling
-from benchmarks.harness import CORES, Contender, Seat, compare, table
+from benchmarks.harness import FLOATS, SLOWDOWN, Contender, Seat, compare, table
 from hsrnn_dist.config.loading import load_config
 from hsrnn_dist.config.schema import Config
 from hsrnn_dist.corpora.corpus import dicts
 from hsrnn_dist.text.posts import clean_post
 
-ROWS, ROUNDS = 128, 3
+ROWS, ROUNDS = max(64, 128 // SLOWDOWN), 3
 _BERT_BASE_WEIGHTS = 12 * 12 * 768**2
 
 
@@ -30,12 +30,10 @@ def run() -> None:
     ours = partial(training_loop.ours, config, ROWS, ROWS)
     contenders = [
         Contender("Ours, one worker", ours),
-        Contender(f"Ours, {CORES} one-core workers", ours, CORES),
-        Contender("Ours, one one-core worker", ours, cores=1),
-        Contender("transformers' Trainer: bf16, length grouping, fused Adam", partial(_trainer, config)),
+        Contender(f"transformers' Trainer: {FLOATS}, length grouping, fused Adam", partial(_trainer, config)),
         Contender("The paper's recipe in plain torch", partial(_paper, config)),
     ]
-    results = compare([*contenders, ceiling("bf16")], ROUNDS)
+    results = compare([*contenders, ceiling(FLOATS)], ROUNDS)
     tokens = sum(len(row["input_ids"]) for row in _examples(config)[1]) / ROWS
     table(
         f"Training BERT-base on tweets of {tokens:.0f} tokens",
@@ -43,6 +41,8 @@ def run() -> None:
         results,
         6 * _BERT_BASE_WEIGHTS * tokens,
     )
+    # Apart from the others: all at once would need 20 GB.
+    table("Training BERT-base on more workers", "Rows/s", compare(training_loop.by_workers(ours), ROUNDS - 1))
 
 
 def _examples(config: Config) -> tuple[Any, list[dict[str, Any]]]:
@@ -85,7 +85,7 @@ def _trainer(config: Config, seat: Seat) -> None:
         per_device_train_batch_size=config.train.batch_size,
         num_train_epochs=99,
         use_cpu=True,
-        bf16=True,
+        bf16=FLOATS == "bf16",
         optim="adamw_torch_fused",
         save_strategy="no",
         report_to="none",

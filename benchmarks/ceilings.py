@@ -1,5 +1,6 @@
 """The most operations a second that this machine's matrix products reach."""
 
+import time
 from functools import partial
 
 import torch
@@ -29,6 +30,8 @@ def _products(precision: str, seat: Seat) -> None:
                 torch.ops.mkldnn._linear_pointwise, W=packed, B=None, attr="none", scalars=[], algorithm=""
             )
     while True:
-        for _ in range(200):
+        products, end = 0, time.perf_counter() + 0.5
+        while time.perf_counter() < end:
             layer(x)
-        seat.tick(200 * 2 * rows * inputs * outputs)
+            products += 1
+        seat.tick(products * 2 * rows * inputs * outputs)

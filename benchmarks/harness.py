@@ -13,10 +13,14 @@ from multiprocessing.connection import Connection
 
 import torch
 
-from hsrnn_dist.hardware import keep_freed_memory
+from hsrnn_dist.hardware import has_instructions, keep_freed_memory
 
 CORES = len(os.sched_getaffinity(0))
 CEILING = "ceiling"
+FLOATS = "bf16" if has_instructions("bf16", torch.device("cpu")) else "fp32"
+"""The fastest floating-point format of this CPU, for ours and the peers alike."""
+SLOWDOWN = 1 if FLOATS == "bf16" else 8
+"""Without bf16 the samples are this much smaller, so that a benchmark still takes minutes."""
 
 
 @dataclass

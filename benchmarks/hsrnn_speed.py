@@ -7,7 +7,7 @@ import torch
 
 from benchmarks import training_loop
 from benchmarks.ceilings import ceiling
-from benchmarks.harness import CORES, Contender, Seat, compare, either_way, table
+from benchmarks.harness import FLOATS, SLOWDOWN, Contender, Seat, compare, either_way, table
 from benchmarks.padded_hsrnn import PaddedHSRNN
 from hsrnn_dist.config.loading import load_config
 from hsrnn_dist.config.schema import Config
@@ -16,7 +16,7 @@ from hsrnn_dist.tasks.folder import Model
 from hsrnn_dist.tasks.predictor import Predictor
 from hsrnn_dist.training.plan import make_plan
 
-ROWS, HIDDEN, STEPS = 48, 300, 7
+ROWS, HIDDEN, STEPS = max(16, 48 // SLOWDOWN), 300, 7
 KEYS = [f"model.hidden={HIDDEN}", f"model.steps={STEPS}", f"model.vectors={{source: random, size: {HIDDEN}}}"]
 _SENTENCES_A_BUCKET = 64
 
@@ -30,21 +30,20 @@ def run() -> None:
     ours = partial(training_loop.ours, config, ROWS, words)
     contenders = [
         Contender("Ours, one worker", ours),
-        Contender(f"Ours, {CORES} one-core workers", ours, CORES),
-        Contender("Ours, one one-core worker", ours, cores=1),
-        Contender("Padded, length-sorted, fused, bf16", partial(_train_padded, config, "bf16")),
-        Contender("Padded, fp32", partial(_train_padded, config, "fp32")),
+        Contender(f"Padded, length-sorted, fused, {FLOATS}", partial(_train_padded, config, True)),
+        Contender("Padded, fp32", partial(_train_padded, config, False)),
     ]
-    results = compare([*contenders, ceiling("bf16")], 3)
+    results = compare([*contenders, ceiling(FLOATS)], 3)
     table(f"Training HSRNN, hidden {HIDDEN}, {STEPS} steps", "Words/s", results, 3 * operations)
+    table("Training it on more workers", "Words/s", compare(training_loop.by_workers(ours), 3))
     contenders = [
-        *either_way("Ours, bf16", partial(_label, config)),
+        *either_way(f"Ours, {FLOATS}", partial(_label, config)),
         Contender("jieba and the padded fp32 model", partial(_label_padded, config)),
     ]
     table(
         "Labelling raw Chinese text with it",
         "Words/s",
-        compare([*contenders, ceiling("bf16")], 3),
+        compare([*contenders, ceiling(FLOATS)], 3),
         operations,
     )
 
@@ -60,12 +59,12 @@ def _set_up(config: Config) -> tuple:
     )
 
 
-def _train_padded(config: Config, precision: str, seat: Seat) -> None:
+def _train_padded(config: Config, tuned: bool, seat: Seat) -> None:
     task, model, texts, targets = _set_up(config)
-    model = PaddedHSRNN(model.to(DTYPES[precision]), _SENTENCES_A_BUCKET if precision == "bf16" else None)
+    model = PaddedHSRNN(model.to(DTYPES[FLOATS]), _SENTENCES_A_BUCKET) if tuned else PaddedHSRNN(model)
     optimizer, rows = torch.optim.AdamW(model.parameters(), 1e-4, fused=True), task.encode(texts)
-    # Small batches in fp32, which pad less and fit in memory.
-    size, total = (config.train.batch_size, ROWS) if precision == "bf16" else (8, 8)
+    # Unsorted, it gets small batches, which pad less and fit in memory.
+    size, total = (config.train.batch_size, ROWS) if tuned else (8, 8)
     while True:
         words = 0
         for batch in np.split(np.arange(total), total // size):
@@ -79,7 +78,7 @@ def _train_padded(config: Config, precision: str, seat: Seat) -> None:
 
 def _label(config: Config, seat: Seat) -> None:
     task, model, texts, _ = _set_up(config)
-    predictor = Predictor([Model("", task, model, "")]).place(torch.device("cpu"), "bf16")
+    predictor = Predictor([Model("", task, model, "")]).place(torch.device("cpu"), FLOATS)
     own = texts[seat.rank :: seat.processes]
     words = len(task.collate(task.encode(own))["words"])
     while True:
@@ -93,6 +92,6 @@ def _label_padded(config: Config, seat: Seat) -> None:
     task.segmenter = type(task.segmenter)(dictionary=("的",))  # With a user dictionary, jieba itself cuts.
     cast_for_scoring(model, torch.device("cpu"), torch.float32)
     while True:
-        inputs = task.collate(task.encode(texts[:16]))
+        inputs = task.collate(task.encode(texts[: ROWS // 3]))
         PaddedHSRNN(model)(**inputs)
         seat.tick(len(inputs["words"]))

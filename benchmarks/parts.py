@@ -20,6 +20,7 @@ from python_calamine import CalamineWorkbook
 import hsrnn_dist
 from benchmarks.bert_labelling import tweets
 from benchmarks.commands import hsrnn, run_command
+from benchmarks.harness import SLOWDOWN
 from benchmarks.labelling_scale import TOY_MODELS
 from hsrnn_dist.config.loading import load_config
 from hsrnn_dist.corpora.formats.reading import read_records
@@ -83,7 +84,8 @@ def text_lengths(model: str, texts: list[str]) -> None:
     print("\n### `predict` in Python, BERT-base\n\n| Words a text | Words/s | One text, ms |\n|---|---|---|")
     for size in (10, 100, 5000):
         batch = [" ".join(words[start : start + size]) for start in range(0, 5000, size)]
-        whole, one = (seconds(partial(predictor.predict, part)) for part in (batch, batch[:1]))
+        rounds = 3 if SLOWDOWN == 1 else 1
+        whole, one = (seconds(partial(predictor.predict, part), rounds) for part in (batch, batch[:1]))
         print(f"| {size:,} | {5000 / whole:,.0f} | {1000 * one:,.0f} |", flush=True)
 
 

@@ -2,12 +2,13 @@
 
 import os
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 import torch
 import torch.distributed as dist
 
-from benchmarks.harness import Seat
+from benchmarks.harness import CORES, Contender, Seat
 from hsrnn_dist.config.schema import Config
 from hsrnn_dist.corpora.selection import load_splits
 from hsrnn_dist.corpora.splits import Splits
@@ -30,6 +31,10 @@ def ours(config: Config, rows: int, work: float, seat: Seat) -> None:
             seat.tick(work / seat.processes, event.progress.history[-1]["seconds"])
 
     train_worker(plan, model, shard, torch.device("cpu"), report)
+
+
+def by_workers(work: Callable[[Seat], None]) -> list[Contender]:
+    return [Contender(f"{CORES} one-core workers", work, CORES), Contender("One such worker", work, cores=1)]
 
 
 def first_rows(config: Config, rows: int) -> Splits:

@@ -4,9 +4,11 @@ import ctypes
 import platform
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 _CPU_FLAGS = {"bf16": ("avx512_bf16", "amx_bf16"), "int8": ("avx512_vnni", "avx_vnni", "amx_int8")}
@@ -22,6 +24,16 @@ def has_instructions(precision: str, device: torch.device) -> bool:
     if device.type == "cuda":
         return precision == "bf16" and torch.cuda.is_bf16_supported(including_emulation=False)
     return any(map(torch.cpu.get_capabilities().get, _CPU_FLAGS[precision]))
+
+
+class ProductsInFp32(TorchFunctionMode):
+    """bf16 products as the instructions compute them, summed in fp32. Torch's emulation is 7 times slower."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func not in (torch.nn.functional.linear, Tensor.addmm_) or args[0].dtype != torch.bfloat16:
+            return func(*args, **kwargs or {})
+        result = func(*(part if part is None else part.float() for part in args), **kwargs or {})
+        return args[0].copy_(result) if func is Tensor.addmm_ else result.bfloat16()
 
 
 def keep_freed_memory() -> None:

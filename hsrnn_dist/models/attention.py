@@ -40,7 +40,7 @@ class PackedAttention:
     def flash(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         from torch.nn.attention.varlen import varlen_attn
 
-        starts, longest = self._starts, max(self.lengths)
+        starts, longest = self.starts, max(self.lengths)
         if len(query) == len(key):
             return cast(Tensor, varlen_attn(query, key, value, starts, starts, longest, longest))
         one_each = torch.arange(len(starts), dtype=torch.int32, device=query.device)
@@ -64,7 +64,8 @@ class PackedAttention:
         return texts.tolist(), (lengths * texts).tolist()
 
     @cached_property
-    def _starts(self) -> Tensor:
+    def starts(self) -> Tensor:
+        """[texts + 1]: each text's first token, then the end."""
         return pad(self.segments.lengths.cumsum(0), (1, 0)).int()
 
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from hsrnn_dist.models.attention import PackedAttention
+from hsrnn_dist.models.fused_encoder import fused_first_states, runs_fused
 from hsrnn_dist.models.int8 import Int8Linear
 from hsrnn_dist.models.segments import Segments
 
@@ -32,6 +33,8 @@ def packed_first_states(encoder: Any, tokens: Tensor, lengths: Tensor) -> Tensor
     states = encoder.embeddings(
         input_ids=tokens[None], position_ids=position[None], token_type_ids=torch.zeros_like(tokens[None])
     )[0]
+    if runs_fused(encoder, states):
+        return fused_first_states(encoder, states, attend)[:, None]
     for layer in encoder.encoder.layer:
         attention = layer.attention.self
         # In int8, the three projections share one quantised copy.

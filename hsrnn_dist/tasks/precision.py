@@ -1,6 +1,7 @@
 """Which reduced precisions a trained model may be scored in by default."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -11,7 +12,7 @@ import torch
 
 from hsrnn_dist.corpora.splits import Splits
 from hsrnn_dist.corpora.spool import rows_where
-from hsrnn_dist.hardware import has_instructions
+from hsrnn_dist.hardware import ProductsInFp32, best_device, has_instructions
 from hsrnn_dist.tasks.base import Scores, TrainableTask
 from hsrnn_dist.tasks.folder import Model
 
@@ -28,21 +29,24 @@ def vetted(model: Model, splits: Splits, judged_heads: Sequence[str]) -> Model:
     assert isinstance(task, TrainableTask)
     rows, targets = task.encode(checked["text"].to_pylist()), task.targets(checked)
 
-    def placed(precision: str) -> torch.nn.Module:
-        return replace(model, module=deepcopy(model.module)).placed(_CPU, precision).module
+    def placed(precision: str, device: torch.device) -> torch.nn.Module:
+        return replace(model, module=deepcopy(model.module)).placed(device, precision).module
 
     def score(scores: Scores) -> float:
         figures = task.measure(scores, targets)
         return float(np.mean([figures[head][task.headline] for head in judged_heads if head in figures]))
 
-    exact = task.scores(placed("fp32"), rows)
+    device = best_device()
+    exact, has_bf16 = task.scores(placed("fp32", device), rows), has_instructions("bf16", device)
     if has_instructions("int8", _CPU) and len(rows) >= _MIN_ROWS_FOR_INT8:
         calibration = task.encode(_evenly(splits.train, _CALIBRATION_ROWS)["text"].to_pylist())
         fast = "bf16" if has_instructions("bf16", _CPU) else "fp32"
-        model = replace(model, int8=task.int8_weights(placed(fast), calibration))
+        model = replace(model, int8=task.int8_weights(placed(fast, _CPU), calibration))
     report: dict[str, Any] = {}
     for precision in ("int8", "bf16") if model.int8 else ("bf16",):
-        scores = task.scores(placed(precision), rows)
+        # bf16 is checked even here, because the model may label on other hardware.
+        with ProductsInFp32() if precision == "bf16" and not has_bf16 else nullcontext():
+            scores = task.scores(placed(precision, _CPU if precision == "int8" else device), rows)
         agreement = {head: float(np.mean(scores[head].argmax(1) == exact[head].argmax(1))) for head in scores}
         loss = score(exact) - score(scores)
         approved = bool(np.mean(list(agreement.values())) >= MIN_AGREEMENT and loss <= MAX_SCORE_LOSS)
