@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Two at a time: most of a Ray test is one process after another starting up.
+PYTEST := $(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 .PHONY: demo test test-all lint soak bench
 
@@ -7,10 +9,10 @@ demo: .venv/installed
 	$(BIN)/hsrnn demo --output runs/demo
 
 test: lint
-	$(BIN)/pytest -q -m "not slow"
+	$(PYTEST) -m "not slow"
 
 test-all: lint
-	$(BIN)/pytest -q
+	$(PYTEST)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 import csv
 import logging
 import os
+import secrets
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -56,5 +57,6 @@ def isolate():
     os.environ.update(HF_HUB_OFFLINE="1", RAY_ADDRESS="local", AWS_EC2_METADATA_DISABLED="true")
     os.environ.update(AWS_ACCESS_KEY_ID="test", AWS_SECRET_ACCESS_KEY="test")
     os.environ.update(AWS_REGION="us-east-1", AWS_DEFAULT_REGION="us-east-1")
+    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(16))  # Or two Rays race to write the file.
     for name in ("HSRNN_DATA", "HSRNN_STORAGE", "RAY_API_SERVER_ADDRESS", "AWS_PROFILE", "AWS_SESSION_TOKEN"):
         os.environ.pop(name, None)

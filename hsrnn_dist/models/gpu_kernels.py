@@ -32,7 +32,10 @@ def attend(query: Tensor, key: Tensor, value: Tensor, starts: Tensor, longest: i
 
 
 @triton.jit
-def _add_and_normalise(x, residual, weight, bias, eps, width: tl.constexpr, block: tl.constexpr):
+def _add_and_normalise(
+    x: tl.tensor, residual: tl.tensor, weight: tl.tensor, bias: tl.tensor, eps: tl.tensor,
+    width: tl.constexpr, block: tl.constexpr,
+) -> None:  # fmt: skip
     columns = tl.arange(0, block)
     inside, places = columns < width, tl.program_id(0).to(tl.int64) * width + columns
     total = tl.load(x + places, inside, 0).to(tl.float32) + tl.load(residual + places, inside, 0)
@@ -43,9 +46,10 @@ def _add_and_normalise(x, residual, weight, bias, eps, width: tl.constexpr, bloc
 
 @triton.jit
 def _attend(
-    query, key, value, output, starts, query_stride, key_stride, scale,
+    query: tl.tensor, key: tl.tensor, value: tl.tensor, output: tl.tensor, starts: tl.tensor,
+    query_stride: tl.tensor, key_stride: tl.tensor, scale: tl.tensor,
     heads: tl.constexpr, size: tl.constexpr, tile: tl.constexpr, first_only: tl.constexpr,
-):  # fmt: skip
+) -> None:  # fmt: skip
     text = tl.program_id(0) // heads
     columns = (tl.program_id(0) % heads * size + tl.arange(0, size))[None, :]
     start, end = tl.load(starts + text), tl.load(starts + text + 1)
