@@ -29,39 +29,49 @@ class SLSTM(nn.Module):
 
     def forward(self, x: Tensor, segments: Segments) -> tuple[Tensor, Tensor]:
         """x [items, inputs] → h [items, hidden], q [sequences, hidden]"""
-        offsets, size = range(-self.window, self.window + 1), self.hidden
+        offsets = range(-self.window, self.window + 1)
         present = torch.cat([segments.has_neighbour(offset) for offset in offsets], 1).to(x.dtype)
+        from_input = linear(x, self.U, self.b)  # The same at every step.
+        # At first every h is h0 and every cell 0, so W·ξ depends only on which neighbours there are.
+        from_h0 = (self.W.unflatten(1, (-1, self.hidden)) @ self.h0).T
+        mixing, o, u = self._gated((from_input + self.V @ self.h0).addmm_(present, from_h0))
+        c = mixing[0] * u / reduce(torch.add, mixing)
+        h = o * c.tanh()
+        q, c_q = (x.new_zeros(len(segments.lengths), self.hidden) for _ in range(2))
+        if self.steps == 1:  # Still 0, but DeepSpeed needs every parameter in the graph.
+            q, _ = self._update_global(h, torch.zeros_like(c), q, c_q, segments)
+        for _ in range(1, self.steps):
+            h, c, q, c_q = self.step(h, c, q, c_q, from_input, present, segments)
+        return h, q
+
+    def step(
+        self,
+        h: Tensor,
+        c: Tensor,
+        q: Tensor,
+        c_q: Tensor,
+        from_input: Tensor,
+        present: Tensor,
+        segments: Segments,
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The next h, c, q and c_q."""
 
         def shift(values: Tensor, offset: int) -> Tensor:
             return values.roll(-offset, 0) * present[:, self.window + offset, None] if offset else values
 
-        def gated(gates: Tensor) -> tuple[tuple[Tensor, ...], Tensor, Tensor]:
-            """The five mixing weights, before their softmax divides them, then o and u."""
-            mixing, o, u = gates.split([5 * size, size, size], 1)
-            return mixing.sigmoid().exp().chunk(5, 1), o.sigmoid(), u.tanh()
+        xi = torch.cat([shift(h, offset) for offset in range(-self.window, self.window + 1)], 1)
+        mixing, o, u = self._gated(segments.spread(linear(q, self.V)).add_(from_input).addmm_(xi, self.W.T))
+        own, *others = mixing
+        total = own * u
+        for weight, cell in zip(others, (shift(c, -1), shift(c, 1), c, segments.spread(c_q)), strict=True):
+            total = total.addcmul_(weight, cell)
+        next_c = total / reduce(torch.add, mixing)
+        return o * next_c.tanh(), next_c, *self._update_global(h, c, q, c_q, segments)
 
-        from_input = linear(x, self.U, self.b)  # The same at every step.
-        # At first every h is h0 and every cell 0, so W·ξ depends only on which neighbours there are.
-        from_h0 = (self.W.unflatten(1, (-1, size)) @ self.h0).T
-        mixing, o, u = gated((from_input + self.V @ self.h0).addmm_(present, from_h0))
-        c = mixing[0] * u / reduce(torch.add, mixing)
-        h = o * c.tanh()
-        q = c_q = x.new_zeros(len(segments.lengths), size)
-        if self.steps == 1:  # Still 0, but DeepSpeed needs every parameter in the graph.
-            q, _ = self._update_global(h, torch.zeros_like(c), q, c_q, segments)
-        for _ in range(1, self.steps):
-            xi = torch.cat([shift(h, offset) for offset in offsets], 1)
-            mixing, o, u = gated(segments.spread(linear(q, self.V)).add_(from_input).addmm_(xi, self.W.T))
-            own, *others = mixing
-            total = own * u
-            for weight, cell in zip(
-                others, (shift(c, -1), shift(c, 1), c, segments.spread(c_q)), strict=True
-            ):
-                total = total.addcmul_(weight, cell)
-            q, c_q = self._update_global(h, c, q, c_q, segments)
-            c = total / reduce(torch.add, mixing)
-            h = o * c.tanh()
-        return h, q
+    def _gated(self, gates: Tensor) -> tuple[tuple[Tensor, ...], Tensor, Tensor]:
+        """The five mixing weights, before their softmax divides them, then o and u."""
+        mixing, o, u = gates.split([5 * self.hidden, self.hidden, self.hidden], 1)
+        return mixing.sigmoid().exp().chunk(5, 1), o.sigmoid(), u.tanh()
 
     def _update_global(
         self, h: Tensor, c: Tensor, q: Tensor, c_q: Tensor, segments: Segments
