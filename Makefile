@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Two at a time: most of a Ray test is one process after another starting up.
-PYTEST := $(BIN)/pytest -q --numprocesses 2 --dist loadfile
+# Two at a time: most of a Ray test is one process after another starting. Spinning threads would undo the gain.
+PYTEST := OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 .PHONY: demo test test-all lint soak bench
 
