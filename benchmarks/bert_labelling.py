@@ -20,10 +20,9 @@ from benchmarks.harness import CORES, FLOATS, SLOWDOWN, Result, Seat, compare, e
 from hsrnn_dist.config.schema import Source
 from hsrnn_dist.corpora.catalog import read_corpus
 from hsrnn_dist.corpora.corpus import usable
-from hsrnn_dist.hardware import has_instructions
 
 ALONE_ROWS, PEER_ROWS, ONE_WORKER_ROWS = (rows // SLOWDOWN for rows in (512, 2048, 4096))
-FASTEST = "int8" if has_instructions("int8", torch.device("cpu")) else FLOATS
+FASTEST = "int8" if bert_peers.HAS_INT8 else FLOATS
 
 
 def tweets() -> list[str]:
@@ -41,6 +40,12 @@ def model_alone(model: str, folder: Path) -> Result:
     agreement = partial(
         _agreement, task.logits(exact.module, rows).numpy(), list(map(len, task.heads.values()))
     )
+    peers = {
+        "OpenVINO static int8": (bert_peers.with_openvino, "int8.xml"),
+        "ONNX Runtime int8": (bert_peers.with_onnx_runtime, "int8.onnx"),
+    }
+    if not bert_peers.HAS_INT8:
+        peers["ONNX Runtime fp32"] = bert_peers.with_onnx_runtime, "fused.onnx"
     contenders = [
         *(
             contender
@@ -49,11 +54,10 @@ def model_alone(model: str, folder: Path) -> Result:
                 f"Ours, {precision}", partial(_ours, model, precision, rows, agreement)
             )
         ),
-        *either_way(
-            "OpenVINO static int8", partial(_peer, bert_peers.openvino_int8, folder, framed, agreement)
-        ),
-        *either_way(
-            "ONNX Runtime int8", partial(_peer, bert_peers.onnx_runtime_int8, folder, framed, agreement)
+        *(
+            contender
+            for name, (start, file) in peers.items()
+            for contender in either_way(name, partial(_peer, start, folder / file, framed, agreement))
         ),
     ]
     results = compare([*contenders, ceiling(FASTEST)], 3)
@@ -88,10 +92,11 @@ def _ours(name: str, precision: str, rows: Sequence[np.ndarray], agreement: Call
         seat.tick(len(own))
 
 
-def _peer(start: Any, folder: Path, rows: Sequence[np.ndarray], agreement: Callable, seat: Seat) -> None:
-    run, own = start(folder, seat.threads), rows[seat.rank :: seat.processes]
+def _peer(start: Any, file: Path, rows: Sequence[np.ndarray], agreement: Callable, seat: Seat) -> None:
+    run, own = start(file, seat.threads), rows[seat.rank :: seat.processes]
+    budget = max(128, 512 // SLOWDOWN) * seat.threads  # On a small sample, large batches would pad unfairly.
     while True:
-        order, batches = zip(*bert_peers.sorted_batches(own, 512 * seat.threads), strict=True)
+        order, batches = zip(*bert_peers.sorted_batches(own, budget), strict=True)
         seat.note = agreement(
             np.concatenate([run(batch) for batch in batches])[np.argsort(np.concatenate(order))], seat
         )

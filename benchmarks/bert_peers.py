@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from transformers import BertForSequenceClassification, PreTrainedTokenizerFast
 
+from hsrnn_dist.hardware import has_instructions
 from hsrnn_dist.tasks.base import batches_by_length
 from hsrnn_dist.tasks.folder import load_model
 
@@ -17,6 +18,7 @@ sys.modules["openvino_telemetry"] = None
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 Inputs = dict[str, np.ndarray]
+HAS_INT8 = has_instructions("int8", torch.device("cpu"))
 
 
 def export(model_folder: str, rows: Sequence[np.ndarray], folder: Path) -> None:
@@ -48,7 +50,14 @@ def export(model_folder: str, rows: Sequence[np.ndarray], folder: Path) -> None:
     fused = optimize_model(str(folder / "fp32.onnx"), "bert", config.num_attention_heads, config.hidden_size)
     fused.save_model_to_file(str(folder / "fused.onnx"))
     options = {"DefaultTensorType": 1}  # fp32, for the fused operators whose type ONNX cannot infer.
-    quantize_dynamic(folder / "fused.onnx", folder / "int8.onnx", per_channel=True, extra_options=options)
+    # Without the instructions, weights of a full 8 bits overflow.
+    quantize_dynamic(
+        folder / "fused.onnx",
+        folder / "int8.onnx",
+        per_channel=True,
+        reduce_range=not HAS_INT8,
+        extra_options=options,
+    )
     graph = openvino.Core().read_model(folder / "fp32.onnx")
     quantised = nncf.quantize(
         graph, nncf.Dataset(batches), model_type=nncf.ModelType.TRANSFORMER, subset_size=len(batches)
@@ -56,20 +65,20 @@ def export(model_folder: str, rows: Sequence[np.ndarray], folder: Path) -> None:
     openvino.save_model(quantised, folder / "int8.xml")
 
 
-def openvino_int8(folder: Path, threads: int) -> Callable[[Inputs], np.ndarray]:
+def with_openvino(file: Path, threads: int) -> Callable[[Inputs], np.ndarray]:
     import openvino
 
     settings = {"INFERENCE_NUM_THREADS": threads, "PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
-    compiled = openvino.Core().compile_model(folder / "int8.xml", "CPU", settings)
+    compiled = openvino.Core().compile_model(file, "CPU", settings)
     return lambda inputs: compiled(inputs)[0]
 
 
-def onnx_runtime_int8(folder: Path, threads: int) -> Callable[[Inputs], np.ndarray]:
+def with_onnx_runtime(file: Path, threads: int) -> Callable[[Inputs], np.ndarray]:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(folder / "int8.onnx", options)
+    session = onnxruntime.InferenceSession(file, options)
     return lambda inputs: session.run(None, inputs)[0]
 
 

@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import resource
 import statistics
 import tempfile
 import time
@@ -10,6 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
+from pathlib import Path
 
 import torch
 
@@ -38,7 +38,8 @@ class Seat:
     def tick(self, work: float, seconds: float | None = None) -> None:
         if torch.cuda.is_initialized():
             torch.cuda.synchronize()
-        megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        # getrusage would count the parent's peak too.
+        megabytes = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
         self.referee.send((work, seconds or time.perf_counter() - self.started, megabytes, self.note))
         self.referee.recv()
         self.started = time.perf_counter()
