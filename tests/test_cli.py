@@ -5,10 +5,12 @@ import sys
 from pathlib import Path
 
 import pyarrow.parquet as pq
+import pytest
 
 from tests.support import ROOT
 
 
+@pytest.mark.slow
 def test_the_demo_trains_labels_and_says_what_it_is(tmp_path):
     # No compiler on the path: a first run must not need one. Ray starts its workers through bash.
     (tmp_path / "bash").symlink_to(shutil.which("bash"))

@@ -67,6 +67,7 @@ def test_a_killed_run_resumes_to_the_same_weights(
     assert not (Location.of(output) / "unfinished").exists()
 
 
+@pytest.mark.slow
 def test_a_dead_worker_is_replaced(calm, tmp_path, monkeypatch, capsys):
     launch, killed = run.launch, []
 
