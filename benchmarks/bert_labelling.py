@@ -17,6 +17,7 @@ from benchmarks import bert_peers
 from benchmarks.ceilings import ceiling
 from benchmarks.commands import hsrnn, run_command
 from benchmarks.harness import CORES, FLOATS, SLOWDOWN, Result, Seat, compare, either_way, table
+from benchmarks.profiles import print_profile
 from hsrnn_dist.config.schema import Source
 from hsrnn_dist.corpora.catalog import read_corpus
 from hsrnn_dist.corpora.corpus import usable
@@ -73,6 +74,7 @@ def model_alone(model: str, folder: Path) -> Result:
         results,
         2 * weights * tokens,
     )
+    print_profile(partial(_ours, model, FASTEST, rows, agreement), cores=1)
     return results[f"Ours, {FASTEST}"]
 
 

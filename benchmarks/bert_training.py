@@ -16,6 +16,7 @@ from transformers import (
 from benchmarks import training_loop
 from benchmarks.ceilings import ceiling
 from benchmarks.harness import FLOATS, SLOWDOWN, Contender, Seat, compare, table
+from benchmarks.profiles import print_profile
 from hsrnn_dist.config.loading import load_config
 from hsrnn_dist.config.schema import Config
 from hsrnn_dist.corpora.corpus import dicts
@@ -41,6 +42,7 @@ def run() -> None:
         results,
         6 * _BERT_BASE_WEIGHTS * tokens,
     )
+    print_profile(ours)
     # Apart from the others: all at once would need 20 GB.
     table("Training BERT-base on more workers", "Rows/s", compare(training_loop.by_workers(ours), ROUNDS - 1))
 

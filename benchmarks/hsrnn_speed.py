@@ -9,6 +9,7 @@ from benchmarks import training_loop
 from benchmarks.ceilings import ceiling
 from benchmarks.harness import FLOATS, SLOWDOWN, Contender, Seat, compare, either_way, table
 from benchmarks.padded_hsrnn import PaddedHSRNN
+from benchmarks.profiles import print_profile
 from hsrnn_dist.config.loading import load_config
 from hsrnn_dist.config.schema import Config
 from hsrnn_dist.hardware import DTYPES, cast_for_scoring
@@ -35,6 +36,7 @@ def run() -> None:
     ]
     results = compare([*contenders, ceiling(FLOATS)], 3)
     table(f"Training HSRNN, hidden {HIDDEN}, {STEPS} steps", "Words/s", results, 3 * operations)
+    print_profile(ours)
     table("Training it on more workers", "Words/s", compare(training_loop.by_workers(ours), 3))
     contenders = [
         *either_way(f"Ours, {FLOATS}", partial(_label, config)),
@@ -46,6 +48,7 @@ def run() -> None:
         compare([*contenders, ceiling(FLOATS)], 3),
         operations,
     )
+    print_profile(partial(_label, config), cores=1)
 
 
 def _set_up(config: Config) -> tuple:
