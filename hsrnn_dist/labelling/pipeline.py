@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -124,9 +125,13 @@ class _ScoringActor:
     def __init__(self, predictor: list[Any], precision: str, pool: Pool) -> None:
         torch.set_num_threads(pool.cpus)
         keep_freed_memory()
-        self.scorer = Scorer(
-            ray.get(predictor[0]).place(torch.device("cuda" if pool.gpus else "cpu"), precision)
-        )
+        self.predictor, self.precision = predictor[0], precision
+        self.device = torch.device("cuda" if pool.gpus else "cpu")
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        """Not in the constructor, where Ray would report a model's fault as a dead worker."""
+        return Scorer(ray.get(self.predictor).place(self.device, self.precision))
 
     def __call__(self, block: pa.Table) -> pa.Table:
         try:

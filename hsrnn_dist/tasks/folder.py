@@ -5,6 +5,8 @@ from __future__ import annotations
 import hashlib
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -37,12 +39,23 @@ _INT8 = "int8.safetensors"
 class Model:
     name: str
     task: Task
-    module: nn.Module
+    weights: nn.Module | dict[str, Tensor]
     digest: str
     folder: Location | None = None
     precisions: dict[str, Any] = field(default_factory=dict)
     """Precision → how it compared with fp32 when the model was saved."""
     int8: dict[str, Tensor] | None = None
+
+    @property
+    def module(self) -> nn.Module:
+        """Built on first use: importing transformers takes seconds, and a labelling driver never scores."""
+        if isinstance(self.weights, dict):
+            assert isinstance(self.task, TrainableTask)
+            with _reading(self.folder), torch.random.fork_rng(devices=[]):
+                module = self.task.build_model()
+                module.load_state_dict(self.weights, assign=True)
+            self.weights = module
+        return self.weights
 
     def placed(self, device: torch.device, precision: str) -> Model:
         """Ready to score, its module changed in place. `auto` is the fastest approved precision."""
@@ -105,11 +118,8 @@ def load_model(name: str) -> Model:
     path = Location.of(located(name))
     for folder in (path, path / "model"):
         if (folder / _CARD).exists():
-            with folder.on_disk() as local:
-                try:
-                    return replace(_load_folder(name, local), folder=folder)
-                except (OSError, ValueError, KeyError, RuntimeError, SafetensorError) as error:
-                    raise UserError(f"the model folder {folder} is damaged: {first_line(error)}") from error
+            with folder.on_disk() as local, _reading(folder):
+                return replace(_load_folder(name, local), folder=folder)
     if path.exists() and not (path.is_local and (path / "config.json").exists()):
         raise UserError(f"{name} is not a model folder: it has no {_CARD}")
     if not path.exists() and not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name):
@@ -119,18 +129,23 @@ def load_model(name: str) -> Model:
     return Model(name, *load_hub_classifier(str(path) if path.exists() else name), precisions=unchecked)
 
 
+@contextmanager
+def _reading(folder: Location | None) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, KeyError, RuntimeError, SafetensorError) as error:
+        raise UserError(f"the model folder {folder} is damaged: {first_line(error)}") from error
+
+
 def _load_folder(name: str, folder: Path) -> Model:
     card = json.loads((folder / _CARD).read_text("utf-8"))
     if card["format_version"] > FORMAT_VERSION or card["family"] not in FAMILIES:
         raise UserError(f"{name} was written by a newer hsrnn-dist; upgrade to load it")
     task = FAMILIES[card["family"]].restore(card, lambda file: (folder / file).read_text("utf-8"))
-    with torch.random.fork_rng(devices=[]):
-        module = task.build_model()
-    module.load_state_dict(load_file(folder / _WEIGHTS), assign=True)
-    digest = hashlib.sha256()
+    weights, digest = load_file(folder / _WEIGHTS), hashlib.sha256()
     precisions = card.get("precisions", {})
     int8 = load_file(folder / _INT8) if "int8" in precisions else None
     for file in (_CARD, _WEIGHTS, *card["files"], *[_INT8] * bool(int8)):
         with (folder / file).open("rb") as stream:
             digest.update(hashlib.file_digest(stream, "sha256").digest())
-    return Model(name, task, module, digest.hexdigest(), precisions=precisions, int8=int8)
+    return Model(name, task, weights, digest.hexdigest(), precisions=precisions, int8=int8)

@@ -30,7 +30,7 @@ def vetted(model: Model, splits: Splits, judged_heads: Sequence[str]) -> Model:
     rows, targets = task.encode(checked["text"].to_pylist()), task.targets(checked)
 
     def placed(precision: str, device: torch.device) -> torch.nn.Module:
-        return replace(model, module=deepcopy(model.module)).placed(device, precision).module
+        return replace(model, weights=deepcopy(model.module)).placed(device, precision).module
 
     def score(scores: Scores) -> float:
         figures = task.measure(scores, targets)

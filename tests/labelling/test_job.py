@@ -198,3 +198,12 @@ def test_a_format_1_label_folder_opens_whole_and_takes_new_files(hsrnn, tmp_path
     # With another recipe hash, an upgrade would label every stored file again.
     files = set((output / "labels").iterdir()) - {output / "labels/schema.parquet"}
     assert len({json.loads(pq.read_metadata(file).metadata[b"hsrnn_dist"])["recipe"] for file in files}) == 1
+
+
+def test_a_model_that_a_worker_cannot_build_is_named_and_not_retried(refusal, tmp_path):
+    put(tmp_path / "in/a.csv", "text\nyou idiot\n")
+    model = shutil.copytree(CLASSIFIER, tmp_path / "model")
+    shutil.copy(f"{RANKER}/model.safetensors", model)
+    message = refusal("label", tmp_path / "in", "--model", model, "--output", tmp_path / "out")
+    assert f"the model folder {model} is damaged" in message and "failed" not in message
+    assert not read(tmp_path / "out")
