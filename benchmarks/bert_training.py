@@ -15,7 +15,7 @@ from transformers import (
 
 from benchmarks import training_loop
 from benchmarks.ceilings import ceiling
-from benchmarks.harness import FLOATS, SLOWDOWN, Contender, Seat, compare, table
+from benchmarks.harness import CORES, FLOATS, SLOWDOWN, Contender, Seat, compare, table
 from benchmarks.profiles import print_profile
 from hsrnn_dist.config.loading import load_config
 from hsrnn_dist.config.schema import Config
@@ -45,6 +45,7 @@ def run() -> None:
     print_profile(ours)
     # Apart from the others: all at once would need 20 GB.
     table("Training BERT-base on more workers", "Rows/s", compare(training_loop.by_workers(ours), ROUNDS - 1))
+    print_profile(ours, processes=CORES)
 
 
 def _examples(config: Config) -> tuple[Any, list[dict[str, Any]]]:

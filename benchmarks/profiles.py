@@ -21,8 +21,8 @@ _KINDS = {
 }
 
 
-def print_profile(work: Callable[[Seat], None], cores: int = CORES) -> None:
-    (result,) = compare([Contender("", partial(_profiled, work), cores=cores)], 1).values()
+def print_profile(work: Callable[[Seat], None], processes: int = 1, cores: int = CORES) -> None:
+    (result,) = compare([Contender("", partial(_profiled, work), processes, cores)], 1).values()
     print(f"\nOur time: {result.note}.", flush=True)
 
 

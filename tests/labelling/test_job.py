@@ -206,4 +206,4 @@ def test_a_model_that_a_worker_cannot_build_is_named_and_not_retried(refusal, tm
     shutil.copy(f"{RANKER}/model.safetensors", model)
     message = refusal("label", tmp_path / "in", "--model", model, "--output", tmp_path / "out")
     assert f"the model folder {model} is damaged" in message and "failed" not in message
-    assert not read(tmp_path / "out")
+    assert not read(tmp_path / "out", "labels")
