@@ -2,6 +2,7 @@
 
 import logging
 import os
+from functools import partial
 from typing import Any
 
 import torch
@@ -65,6 +66,9 @@ def start_engine(model: nn.Module, config: Config, precision: str, device: torch
     )[0]
     # Alone, it would still copy every gradient out and back to average it with itself.
     engine.enable_backward_allreduce = dist.get_world_size() > 1 or config.deepspeed.zero_stage > 0
+    if device.type == "cpu":
+        # ZeRO 0 would copy all gradients into one new block each step. The allocator reuses small ones.
+        engine.allreduce_gradients = partial(engine.allreduce_gradients, bucket_size=4_000_000)
     return engine
 
 
