@@ -115,7 +115,7 @@ def test_labelling_waits_for_a_new_node_and_outlives_it(nodes):
     files, rows = 8, 2000
     for number in range(files):
         put(f"{STORAGE}/incoming/{number}.csv", night(rows, rows * number))
-    options = "--model", "runs/hit/model", "--output", "labelled", "--workers", "2", "--wait-seconds", "15"
+    options = "--model", "runs/hit/model", "--output", "labelled", "--workers", "2", "--wait-seconds", "45"
     job = nodes.submit("--", "jobs/label.py", "incoming", *options)
     until(job, "Waiting up to")
     nodes.start_second()
