@@ -14,7 +14,7 @@ from hsrnn_dist.corpora.selection import load_splits
 from hsrnn_dist.corpora.splits import Splits
 from hsrnn_dist.training.loop import EpochDone, train_worker
 from hsrnn_dist.training.plan import make_plan
-from hsrnn_dist.training.shards import Shard, encode_rows, seated_blocks
+from hsrnn_dist.training.shards import Shard, encode_rows, seated_blocks, streams_of
 
 
 def ours(config: Config, rows: int, work: float, seat: Seat) -> None:
@@ -23,7 +23,7 @@ def ours(config: Config, rows: int, work: float, seat: Seat) -> None:
     dist.init_process_group("gloo", f"file://{seat.scratch}/store", rank=seat.rank, world_size=seat.processes)
     splits = first_rows(config, rows)
     plan, model = make_plan(config, splits, lambda _: None)
-    blocks = seated_blocks(plan, splits, seat.processes)
+    blocks = seated_blocks(plan, streams_of(splits), seat.processes)
     shard = Shard(encode_rows(block, plan.task) for worker, block in blocks if worker == seat.rank)
 
     def report(event: object) -> None:

@@ -89,6 +89,33 @@ def train(
 
 
 @app.command()
+def sweep(
+    config: Annotated[str, Argument(help="A YAML file: training settings, and a sweep section.")],
+    overrides: Annotated[
+        list[str] | None, Argument(help="KEY=VALUE, such as sweep.grid.train.lr=[1e-5,3e-5].")
+    ] = None,
+    output: Annotated[
+        str | None,
+        Option(help="The sweep's folder, local or s3://. Default: one in runs/, named by the config."),
+    ] = None,
+    overwrite: Annotated[
+        bool,
+        Option("--overwrite", help="Replace a finished sweep, or an interrupted one with other settings."),
+    ] = False,
+) -> None:
+    """Try settings over folds and seeds with Ray Tune, and keep the best. Run it again to resume."""
+    from hsrnn_dist.config.sweep import load_sweep
+    from hsrnn_dist.training.defaults import default_output
+
+    space = load_sweep(config, overrides or [])
+    from hsrnn_dist.sweeps.run import run_sweep
+
+    run_sweep(
+        space, output or default_output(config, space.examples[0], is_trial=False) + "-sweep", overwrite
+    )
+
+
+@app.command()
 def label(
     inputs: Annotated[list[str], Argument(help="Files, folders or globs, local or s3://.")],
     models: Models,

@@ -8,6 +8,10 @@ class UserError(Exception):
     """A mistake in the input or the settings. The command prints its message as one line and exits 2."""
 
 
+class NoRoom(UserError):
+    """The cluster does not have the workers that were asked for, or other jobs hold them."""
+
+
 class ClusterError(Exception):
     """Workers kept failing. The command prints its message as one line and exits 1."""
 

@@ -6,7 +6,7 @@ import time
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import ray
 from ray._private.state import available_resources_per_node
@@ -14,7 +14,7 @@ from ray.util import placement_group, remove_placement_group
 
 from hsrnn_dist.config.schema import ClusterConfig
 from hsrnn_dist.console import say
-from hsrnn_dist.errors import UserError
+from hsrnn_dist.errors import NoRoom, UserError
 from hsrnn_dist.storage import Location
 
 Resources = dict[str, float]
@@ -63,11 +63,9 @@ def claim_pool(request: ClusterConfig, *, most: int, per_core: bool, replacing: 
         request = _on_device_of(replacing, request)
     started, told = time.monotonic(), False
     while True:
-        alive = [node for node in ray.nodes() if node["Alive"]]
-        nodes = [node["Resources"] for node in alive]
+        nodes = _node_resources()
         waited = time.monotonic() - started
-        # KubeRay and `ray up` put their nodes in groups, and only they add nodes.
-        may_grow = any("ray.io/node-group" in node["Labels"] for node in alive)
+        may_grow = _may_grow()
         hopeful = may_grow and waited < request.wait_seconds
         pool = size_pool(request, nodes, most, per_core)
         if replacing and not hopeful and not pool.fits(nodes):
@@ -75,7 +73,7 @@ def claim_pool(request: ClusterConfig, *, most: int, per_core: bool, replacing: 
         cpus, gpus = _total(nodes, "CPU"), _total(nodes, "GPU")
         has = f"the cluster has {cpus:g} CPUs and {gpus:g} GPUs on {len(nodes)} node(s)"
         if not hopeful and not pool.fits(nodes):
-            raise UserError(f"{pool} do not fit: {has}{f' after {waited:.0f} s' if may_grow else ''}")
+            raise NoRoom(f"{pool} do not fit: {has}{f' after {waited:.0f} s' if may_grow else ''}")
         if waited >= _TRY_SECONDS:
             # Another job holds part of the cluster. What the request leaves open can shrink to the rest.
             free = list(available_resources_per_node().values())
@@ -84,12 +82,26 @@ def claim_pool(request: ClusterConfig, *, most: int, per_core: bool, replacing: 
         if _is_free(pool) and pool.fits(nodes):
             return pool
         if waited >= max(request.wait_seconds, _NOTICE_SECONDS if replacing else 0):
-            raise UserError(
-                f"{pool} were not free within {request.wait_seconds:g} s: {has}, held by other jobs"
-            )
+            raise NoRoom(f"{pool} were not free within {request.wait_seconds:g} s: {has}, held by other jobs")
         if not told:
             say(f"Waiting up to {request.wait_seconds:g} s for {pool}: {has}")
             told = True
+
+
+def pools_at_once(request: ClusterConfig, wanted: int | None, most: int) -> tuple[int, Pool]:
+    """How many pools to run side by side, and each one's size. Left open, a pool is one worker."""
+    request = request.model_copy(update={"workers": request.workers or 1})
+    narrow = request.model_copy(update={"cpus_per_worker": request.cpus_per_worker or 1})
+    least, nodes = (
+        size_pool(narrow, _node_resources(), most, True),
+        list(available_resources_per_node().values()),
+    )
+    if not least.fits(nodes):
+        least, nodes = claim_pool(narrow, most=most, per_core=True), _node_resources()
+    room = _room(nodes, least.cpus, least.gpus) // least.workers
+    count = min(most, wanted if wanted and _may_grow() else min(room, wanted or room))
+    together = _on_device_of(least, request).model_copy(update={"workers": min(count, room) * least.workers})
+    return count, replace(size_pool(together, nodes, most, True), workers=least.workers)
 
 
 def require_shared(folder: Location) -> None:
@@ -115,6 +127,15 @@ def require_shared(folder: Location) -> None:
                     )
     finally:
         probe.delete()
+
+
+def _node_resources() -> list[Resources]:
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+
+
+def _may_grow() -> bool:
+    """KubeRay and `ray up` put their nodes in groups, and only they add nodes."""
+    return any("ray.io/node-group" in node["Labels"] for node in ray.nodes() if node["Alive"])
 
 
 def _on_device_of(pool: Pool, request: ClusterConfig) -> ClusterConfig:

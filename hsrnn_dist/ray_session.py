@@ -4,7 +4,7 @@ import logging
 import os
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 import ray
@@ -23,7 +23,7 @@ def ray_session() -> Iterator[None]:
             ray.init(include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
         except (ConnectionError, ValueError, RuntimeError, ray.exceptions.AuthenticationError) as error:
             raise UserError(f"cannot start Ray or join its cluster: {first_line(error)}") from error
-    for name in ("ray.data", "ray.train"):
+    for name in ("ray.data", "ray.train", "ray.tune"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
     # Ray Data has no other way to name an actor, or to say that it must not restart.
     warnings.filterwarnings("ignore", "`ray_remote_args(_fn)?` is deprecated")
@@ -34,6 +34,13 @@ def ray_session() -> Iterator[None]:
     finally:
         if started:
             ray.shutdown()
+
+
+@contextmanager
+def muted_stdout() -> Iterator[None]:
+    """For what Ray prints whatever its log level. Our own messages go to stderr."""
+    with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
+        yield
 
 
 @contextmanager

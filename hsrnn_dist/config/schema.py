@@ -70,6 +70,10 @@ class DataConfig(Section):
     score_test: bool = True
     """Score the chosen model on the test rows. Turn it off while choosing settings."""
 
+    @property
+    def sources(self) -> list[Source]:
+        return [*self.train, *self.auxiliary, *self.validation_avoids]
+
     @model_validator(mode="after")
     def _fold_exists(self) -> Self:
         if self.fold >= (self.folds or 1):

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -124,6 +124,16 @@ def text_keys(table: pa.Table) -> np.ndarray:
     return table["key"].to_numpy()
 
 
-def sampled_texts(table: pa.Table, max_bytes: int) -> Iterator[str]:
-    """Every text, or evenly spaced ones if there are more than about `max_bytes` of them."""
-    return islice(values(table, "text"), 0, None, 1 + table["text"].nbytes // max_bytes)
+def sampled(table: pa.Table, max_bytes: int) -> pa.Table:
+    """Every row, or evenly spaced ones if there are more than about `max_bytes` of text."""
+    return rows_where(table, np.arange(len(table)) % (1 + table["text"].nbytes // max_bytes) == 0)
+
+
+def content_digest(*tables: pa.Table, also: Iterable[str] = ()) -> str:
+    """Of the texts, their labels and any other named columns, in order."""
+    digest = hashlib.sha256()
+    for table in tables:
+        columns = (values(table, name) for name in ("text", "labels", "strengths", *also))
+        for rows in in_lists(zip(*columns, strict=True)):
+            digest.update(json.dumps(rows).encode())
+    return digest.hexdigest()[:16]

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
-from hsrnn_dist.config.schema import BertMtlConfig, Config, Source
+from hsrnn_dist.config.schema import BertMtlConfig, Config, DataConfig, Source
 from hsrnn_dist.corpora.catalog import read_corpus
 from hsrnn_dist.corpora.corpus import is_usable, leave_out, with_labels
 from hsrnn_dist.corpora.splits import Splits, make_splits
@@ -13,15 +13,24 @@ from hsrnn_dist.errors import UserError, suggest
 
 
 def load_splits(config: Config) -> Splits:
+    return split_corpora(read_corpora(config), config.data)
+
+
+def read_corpora(config: Config) -> list[pa.Table]:
+    """A table for each of `config.data.sources`."""
     model, data = config.model, config.data
-    sources = [*data.train, *data.auxiliary]
+    labelled = [*data.train, *data.auxiliary]
     if isinstance(model, BertMtlConfig):
-        tables = [read_classified(source, model.heads) for source in sources]
+        tables = [read_classified(source, model.heads) for source in labelled]
     else:
-        tables = [read_ranked(sources[0], model.labels)]
-        tables += [read_ranked(source, emotions_of(tables[0])) for source in sources[1:]]
-    avoided = [read_corpus(source) for source in data.validation_avoids]
-    return make_splits(tables[: len(data.train)], tables[len(data.train) :], avoided, data)
+        tables = [read_ranked(labelled[0], model.labels)]
+        tables += [read_ranked(source, emotions_of(tables[0])) for source in labelled[1:]]
+    return tables + [read_corpus(source) for source in data.validation_avoids]
+
+
+def split_corpora(tables: Sequence[pa.Table], data: DataConfig) -> Splits:
+    main, labelled = len(data.train), len(data.train) + len(data.auxiliary)
+    return make_splits(tables[:main], tables[main:labelled], tables[labelled:], data)
 
 
 def read_classified(

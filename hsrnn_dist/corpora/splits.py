@@ -1,7 +1,5 @@
 """Training, validation and test rows, such that no text is in two of them."""
 
-import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +10,7 @@ import pyarrow.compute as pc
 
 from hsrnn_dist.config.schema import DataConfig
 from hsrnn_dist.corpora.corpus import (
+    content_digest,
     dicts,
     in_split,
     is_usable,
@@ -21,7 +20,7 @@ from hsrnn_dist.corpora.corpus import (
     with_column,
     with_labels,
 )
-from hsrnn_dist.corpora.spool import in_lists, rows_where, values
+from hsrnn_dist.corpora.spool import rows_where
 from hsrnn_dist.errors import UserError
 
 
@@ -37,15 +36,13 @@ class Splits:
     def train(self) -> pa.Table:
         return pa.concat_tables(self.streams)
 
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {"train": len(self.train), "validation": len(self.validation), "test": len(self.test)}
+
     @cached_property
     def fingerprint(self) -> str:
-        digest = hashlib.sha256()
-        for table in (*self.streams, self.validation):
-            for rows in in_lists(
-                zip(*(values(table, name) for name in ("text", "labels", "strengths")), strict=True)
-            ):
-                digest.update(json.dumps(rows).encode())
-        return digest.hexdigest()[:16]
+        return content_digest(*self.streams, self.validation)
 
 
 def make_splits(

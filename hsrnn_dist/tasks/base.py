@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import hashlib
+import io
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +18,7 @@ from hsrnn_dist.config.schema import Source
 from hsrnn_dist.corpora.splits import Splits
 from hsrnn_dist.errors import UserError
 from hsrnn_dist.hardware import prefetched
+from hsrnn_dist.storage import Location
 
 Tokens = np.ndarray
 """One encoded text: int32 [tokens]."""
@@ -23,7 +27,37 @@ Scores = dict[str, np.ndarray]
 Metrics = dict[str, dict[str, float]]
 """Head → metric → value."""
 
+PIECES = "pieces"
+"""The column for what a `Cutter` made of each text."""
+
 _GPU_TOKENS = 32768
+
+
+class Cutter(Protocol):
+    """The slow part of encoding, which no training row shapes. Equal cutters give equal pieces."""
+
+    def __call__(self, texts: Sequence[str]) -> pa.Array: ...
+
+
+@dataclass(frozen=True)
+class Workbench:
+    """What a task may use while it prepares."""
+
+    seed: int
+    say: Callable[[str], None]
+    cache: Location | None = None
+
+    def remembered(self, inputs: object, compute: Callable[[], np.ndarray]) -> np.ndarray:
+        """Computed once for all attempts and trials whose `inputs` have the same repr."""
+        if self.cache is None:
+            return compute()
+        file = self.cache / f"{hashlib.sha256(repr(inputs).encode()).hexdigest()[:32]}.npy"
+        if file.exists():
+            return np.load(io.BytesIO(file.read()))
+        array = compute()
+        with file.write_whole(self.cache, lambda: None) as stream:
+            np.save(stream, array)
+        return array
 
 
 class Task(ABC):
@@ -90,10 +124,16 @@ class TrainableTask(Task):
 
     @classmethod
     @abstractmethod
-    def prepare(
-        cls, config: Any, splits: Splits, seed: int, say: Callable[[str], None]
-    ) -> tuple[Self, nn.Module]:
+    def prepare(cls, config: Any, splits: Splits, bench: Workbench) -> tuple[Self, nn.Module]:
         """The task and its untrained model. Only training rows shape them."""
+
+    @classmethod
+    @abstractmethod
+    def cutter(cls, config: Any) -> Cutter | None: ...
+
+    @abstractmethod
+    def encode_pieces(self, pieces: pa.ChunkedArray) -> list[Tokens]:
+        """What `encode` gives for the texts that the cutter made these of."""
 
     @abstractmethod
     def loss_weights(self, targets: Tensor) -> Tensor:

@@ -23,10 +23,31 @@ from hsrnn_dist.errors import UserError
 from hsrnn_dist.models.bert_mtl import BertMTL
 from hsrnn_dist.models.encoders import runs_packed
 from hsrnn_dist.models.int8 import quantised
-from hsrnn_dist.tasks.base import Scores, Tokens, TrainableTask
-from hsrnn_dist.tasks.classifier import UNLABELLED, ClassifierTask, Subwords, from_hub, token_limit
+from hsrnn_dist.tasks.base import Scores, Tokens, TrainableTask, Workbench
+from hsrnn_dist.tasks.classifier import (
+    UNLABELLED,
+    ClassifierTask,
+    Subwords,
+    from_hub,
+    hub_tokenizer,
+    token_limit,
+)
 from hsrnn_dist.text.posts import clean_post
 from hsrnn_dist.text.scripts import scripts_of_corpus
+
+
+@dataclass(frozen=True)
+class SubwordCutter:
+    tokenizer_json: str
+    clean_posts: bool
+
+    def __call__(self, texts: Sequence[str]) -> pa.Array:
+        subwords = Subwords(Tokenizer.from_str(self.tokenizer_json), max_tokens=0)
+        return pa.array(_encoded(texts, subwords, self.clean_posts), pa.list_(pa.int32()))
+
+
+def _encoded(texts: Sequence[str], subwords: Subwords, clean_posts: bool) -> list[Tokens]:
+    return subwords.encode([clean_post(text) for text in texts] if clean_posts else texts)
 
 
 @dataclass
@@ -43,13 +64,19 @@ class BertMtlTask(ClassifierTask, TrainableTask):
     """One [labels] a head. Only the loss reads them."""
 
     @classmethod
-    def prepare(
-        cls, config: BertMtlConfig, splits: Splits, seed: int, say: Callable[[str], None]
-    ) -> tuple[Self, nn.Module]:
+    def cutter(cls, config: BertMtlConfig) -> SubwordCutter | None:
+        if config.encoder == "scratch":  # Its tokenizer comes from the training rows.
+            return None
+        return SubwordCutter(
+            hub_tokenizer(located(config.encoder)).backend_tokenizer.to_str(), config.clean_posts
+        )
+
+    @classmethod
+    def prepare(cls, config: BertMtlConfig, splits: Splits, bench: Workbench) -> tuple[Self, nn.Module]:
         train = splits.train
         heads = _heads_in_use(config, train, splits.validation)
         if unused := [head for head in config.heads if head not in heads]:
-            say(f"No training row has a label for {' or '.join(unused)}, so the model will not give it")
+            bench.say(f"No training row has a label for {' or '.join(unused)}, so the model will not give it")
         if config.encoder == "scratch":
             encoder, tokenizer = _scratch_encoder(config, map(clean_post, values(train, "text")))
         else:
@@ -87,9 +114,10 @@ class BertMtlTask(ClassifierTask, TrainableTask):
         return BertMTL(encoder, sum(map(len, self.heads.values())), self.config.dropout)
 
     def encode(self, texts: Sequence[str]) -> list[Tokens]:
-        return self.subwords.encode(
-            [clean_post(text) for text in texts] if self.config.clean_posts else texts
-        )
+        return _encoded(texts, self.subwords, self.config.clean_posts)
+
+    def encode_pieces(self, pieces: pa.ChunkedArray) -> list[Tokens]:
+        return [row.values.to_numpy() for row in pieces]
 
     def _by_head(self, logits: Tensor) -> Sequence[Tensor]:
         return logits.split([len(labels) for labels in self.heads.values()], 1)

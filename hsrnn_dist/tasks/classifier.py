@@ -114,21 +114,30 @@ class ClassifierTask(Task):
 
 def from_hub(name: str, load: Callable[..., Any], **options: Any) -> tuple[Any, Any]:
     """What `load` gives for a Hugging Face name or folder, and the tokenizer."""
-    from transformers import AutoTokenizer, logging
+    return _loaded(name, load, dtype=torch.float32, **options), hub_tokenizer(name)
+
+
+def hub_tokenizer(name: str) -> Any:
+    from transformers import AutoTokenizer
+
+    tokenizer = _loaded(name, AutoTokenizer.from_pretrained)
+    # Without tokenizer files, transformers builds one that knows the special tokens and nothing else.
+    if not hasattr(tokenizer, "backend_tokenizer") or len(tokenizer) <= len(tokenizer.all_special_tokens):
+        raise UserError(f"the model '{name}' has no tokenizer that the tokenizers library can run")
+    return tokenizer
+
+
+def _loaded(name: str, load: Callable[..., Any], **options: Any) -> Any:
+    from transformers import logging
 
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
-        loaded = load(name, dtype=torch.float32, trust_remote_code=False, **options)
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        return load(name, trust_remote_code=False, **options)
     except (OSError, ValueError) as error:
         raise UserError(
             f"cannot load the model '{name}' from a folder or Hugging Face: {first_line(error)}"
         ) from error
-    # Without tokenizer files, transformers builds one that knows the special tokens and nothing else.
-    if not hasattr(tokenizer, "backend_tokenizer") or len(tokenizer) <= len(tokenizer.all_special_tokens):
-        raise UserError(f"the model '{name}' has no tokenizer that the tokenizers library can run")
-    return loaded, tokenizer
 
 
 def token_limit(config: Any) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, Self
@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from hsrnn_dist.addresses import located
 from hsrnn_dist.config.schema import HsrnnConfig, Source
-from hsrnn_dist.corpora.corpus import dicts, sampled_texts
+from hsrnn_dist.corpora.corpus import dicts, sampled
 from hsrnn_dist.corpora.selection import emotions_of, read_ranked
 from hsrnn_dist.corpora.splits import Splits
 from hsrnn_dist.corpora.spool import values
@@ -23,7 +23,7 @@ from hsrnn_dist.errors import UserError
 from hsrnn_dist.metrics.ranking import best_threshold, ranking_metrics, standardise
 from hsrnn_dist.models.hsrnn import HSRNN
 from hsrnn_dist.models.ranking_losses import kl_loss, paper_loss, threshold_loss
-from hsrnn_dist.tasks.base import Metrics, Scores, Tokens, TrainableTask
+from hsrnn_dist.tasks.base import PIECES, Metrics, Scores, Tokens, TrainableTask, Workbench
 from hsrnn_dist.text.glove import cooccurrences, train_glove
 from hsrnn_dist.text.scripts import scripts_of_corpus
 from hsrnn_dist.text.vector_files import load_vectors
@@ -54,17 +54,14 @@ class HsrnnTask(TrainableTask):
     """The emotions' correlations over the training rows. Only the loss reads it."""
 
     @classmethod
-    def prepare(
-        cls, config: HsrnnConfig, splits: Splits, seed: int, say: Callable[[str], None]
-    ) -> tuple[Self, nn.Module]:
+    def cutter(cls, config: HsrnnConfig) -> Segmenter:
+        return Segmenter.from_config(config.words)
+
+    @classmethod
+    def prepare(cls, config: HsrnnConfig, splits: Splits, bench: Workbench) -> tuple[Self, nn.Module]:
         train = splits.train
         segmenter = Segmenter.from_config(config.words)
-        words = (
-            word
-            for text in values(train, "text")
-            for sentence in segmenter.sentences(text)
-            for word in sentence
-        )
+        words = (word for document in _documents(train, segmenter) for word in chain(*document))
         vocabulary = Vocabulary.count(words, config.words.min_count, config.words.max_vocabulary)
         if len(vocabulary) == 1:
             raise UserError(f"no word occurs {config.words.min_count} times; lower model.words.min_count")
@@ -79,8 +76,8 @@ class HsrnnTask(TrainableTask):
 
         model = task.build_model()
         if config.vectors.source != "random":
-            say(f"Preparing word vectors for {len(vocabulary):,} words")
-            vectors = torch.from_numpy(task._vectors(train, seed))
+            bench.say(f"Preparing word vectors for {len(vocabulary):,} words")
+            vectors = torch.from_numpy(task._vectors(splits, bench))
             # Centred and at unit scale, whatever the source, as the gates' initial weights expect.
             known = vectors.any(1)
             vectors[known] -= vectors[known].mean(0)
@@ -88,14 +85,18 @@ class HsrnnTask(TrainableTask):
         model.embedding.requires_grad_(not config.vectors.freeze)
         return task, model
 
-    def _vectors(self, train: pa.Table, seed: int) -> np.ndarray:
+    def _vectors(self, splits: Splits, bench: Workbench) -> np.ndarray:
         settings = self.config.vectors
         if settings.source != "glove":
             return load_vectors(located(settings.source), self.vocabulary, settings.size)
-        documents = map(self.segmenter.sentences, sampled_texts(train, _GLOVE_BYTES))
-        ids = [np.array(self.vocabulary.ids(chain(*sentences)), np.int32) for sentences in documents]
-        counts = cooccurrences(ids, len(self.vocabulary), settings.window)
-        return train_glove(counts, settings.size, settings.passes, seed)
+
+        def glove() -> np.ndarray:
+            documents = _documents(sampled(splits.train, _GLOVE_BYTES), self.segmenter)
+            ids = [np.array(self.vocabulary.ids(chain(*sentences)), np.int32) for sentences in documents]
+            counts = cooccurrences(ids, len(self.vocabulary), settings.window)
+            return train_glove(counts, settings.size, settings.passes, bench.seed)
+
+        return bench.remembered((splits.fingerprint, self.stored()[1], settings, bench.seed), glove)
 
     def build_model(self) -> HSRNN:
         config = self.config
@@ -103,10 +104,13 @@ class HsrnnTask(TrainableTask):
         return HSRNN(*sizes, config.steps, config.window, config.dropout)
 
     def encode(self, texts: Sequence[str]) -> list[Tokens]:
-        return [self._encode(text) for text in texts]
+        return [self._encode(self.segmenter.sentences(text)) for text in texts]
 
-    def _encode(self, text: str) -> Tokens:
-        sentences = [self.vocabulary.ids(words) for words in self.segmenter.sentences(text)]
+    def encode_pieces(self, pieces: pa.ChunkedArray) -> list[Tokens]:
+        return [self._encode(document) for document in pieces.to_pylist()]
+
+    def _encode(self, document: list[list[str]]) -> Tokens:
+        sentences = [self.vocabulary.ids(words) for words in document]
         if self.config.words.plain_runs:
             sentences = [[word for sentence in sentences for word in sentence if word != UNKNOWN]]
         limit = self.config.words.max_sentence_words
@@ -203,3 +207,9 @@ class HsrnnTask(TrainableTask):
             card["from_votes"],
             card["threshold"],
         )
+
+
+def _documents(table: pa.Table, segmenter: Segmenter) -> Iterator[list[list[str]]]:
+    if PIECES in table.column_names:
+        return values(table, PIECES)
+    return map(segmenter.sentences, values(table, "text"))

@@ -5,10 +5,11 @@ from __future__ import annotations
 import io
 import logging
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
+import pyarrow as pa
 import regex
 import rjieba
 
@@ -34,6 +35,9 @@ class Segmenter:
     def from_config(cls, config: WordsConfig) -> Segmenter:
         dictionary = tuple(line for path in config.user_dictionaries for line in _entries(path))
         return cls(dictionary, frozenset(_entries(config.stop_words) if config.stop_words else ()))
+
+    def __call__(self, texts: Sequence[str]) -> pa.Array:
+        return pa.array([self.sentences(text) for text in texts], pa.list_(pa.list_(pa.string())))
 
     def sentences(self, text: str) -> list[list[str]]:
         return [words for sentence in split_sentences(prose_of(text)) if (words := self.words(sentence))]

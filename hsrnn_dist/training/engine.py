@@ -46,11 +46,16 @@ def deepspeed_settings(config: Config, precision: str) -> dict[str, Any]:
     }
 
 
-def start_engine(model: nn.Module, config: Config, precision: str, device: torch.device) -> Any:
+def import_deepspeed(device: torch.device) -> Any:
     os.environ["DS_ACCELERATOR"] = device.type
     import deepspeed
 
     deepspeed.utils.logger.setLevel(logging.ERROR)
+    return deepspeed
+
+
+def start_engine(model: nn.Module, config: Config, precision: str, device: torch.device) -> Any:
+    deepspeed = import_deepspeed(device)
     if precision == "fp16" and not deepspeed.get_accelerator().is_fp16_supported():
         raise UserError("DeepSpeed cannot train in fp16 on this hardware; set deepspeed.precision=auto")
     # Marks the shared-memory op as unavailable. It serves inference only, and takes 37 s to compile.

@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
 from typing import Any
 
+from hsrnn_dist.config.loading import dotted
 from hsrnn_dist.corpora.splits import Splits
 from hsrnn_dist.training.plan import Plan
 
@@ -16,15 +16,7 @@ def identity_of(plan: Plan, splits: Splits) -> dict[str, Any]:
     text_files = json.dumps(plan.task.stored()[1], sort_keys=True)
     return {
         "data fingerprint": splits.fingerprint,
-        **dict(_dotted(settings)),
+        **dict(dotted(settings)),
         "vocabulary": hashlib.sha256(text_files.encode()).hexdigest()[:16],
         "list of heads": [[head, labels] for head, labels in plan.task.heads.items()],
     }
-
-
-def _dotted(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in settings.items():
-        if isinstance(value, dict):
-            yield from _dotted(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value

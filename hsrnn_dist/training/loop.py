@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ from hsrnn_dist.training.checkpoints import Checkpoint
 from hsrnn_dist.training.engine import agreed_precision, full_weights, start_engine
 from hsrnn_dist.training.plan import Plan
 from hsrnn_dist.training.progress import Progress
-from hsrnn_dist.training.shards import VALIDATION_STREAM, Shard
+from hsrnn_dist.training.shards import HELD_OUT_STREAM, Shard
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,9 @@ def train_worker(
     device: torch.device,
     report: Callable[[Event], None],
     resumed: Checkpoint | None = None,
+    pause_after: float = math.inf,
 ) -> None:
+    """A run that pauses after an epoch has just reported the checkpoint to go on from."""
     settings, saving, epoch_steps = plan.config.train, plan.config.checkpoint, plan.schedule.steps_per_epoch
     keep_freed_memory()
     torch.manual_seed(plan.config.seed + dist.get_rank())
@@ -69,7 +71,7 @@ def train_worker(
         engine_state.restore(engine, resumed)
 
     saved_at = time.monotonic()
-    while not progress.is_over(settings):
+    while not progress.is_over(settings) and len(progress.history) < pause_after:
         started = time.monotonic() - progress.seconds
         for passes in _passes(plan, shard, _rest_of_epoch(plan, shard, progress.step), device):
             lr = learning_rate(settings, progress.step, settings.epochs * epoch_steps)
@@ -96,6 +98,7 @@ def train_worker(
         epoch = len(progress.history) + 1
         record = {
             "epoch": epoch,
+            "step": progress.step,
             "loss": progress.loss_sum / epoch_steps,
             "seconds": progress.seconds,
             **record,
@@ -105,6 +108,7 @@ def train_worker(
         if not progress.is_over(settings):
             report(engine_state.capture(engine, progress))
             saved_at = time.monotonic()
+    engine.destroy()
 
 
 def learning_rate(settings: TrainConfig, step: int, total: int) -> float:
@@ -157,14 +161,21 @@ def _summed(own: list[Any], device: torch.device) -> list[float]:
     return totals.tolist()
 
 
-def _validate(plan: Plan, scorer: nn.Module, shard: Shard) -> tuple[TrainableTask, dict[str, Any]]:
-    """The task as tuned on every worker's validation rows, and its score and figures there."""
-    parts = in_lists(shard.rows_in(VALIDATION_STREAM))
-    own = [(plan.task.scores(scorer, shard.tokens(rows)), shard.targets[rows]) for rows in parts]
+def held_out_scores(task: TrainableTask, scorer: nn.Module, shard: Shard | None) -> tuple[Scores, np.ndarray]:
+    """The scores and targets of every worker's held-out rows. A worker may have no shard."""
+    own = []
+    if shard:
+        parts = in_lists(shard.rows_in(HELD_OUT_STREAM))
+        own = [(task.scores(scorer, shard.tokens(rows)), shard.targets[rows]) for rows in parts]
     gathered: list[Any] = [None] * dist.get_world_size()
     dist.all_gather_object(gathered, own)
-    scores: Scores = joined(part for worker in gathered for part, _ in worker)
-    targets = np.concatenate([part for worker in gathered for _, part in worker])
+    scores, targets = zip(*chain(*gathered), strict=True)
+    return joined(scores), np.concatenate(targets)
+
+
+def _validate(plan: Plan, scorer: nn.Module, shard: Shard) -> tuple[TrainableTask, dict[str, Any]]:
+    """The task as tuned on every worker's validation rows, and its score and figures there."""
+    scores, targets = held_out_scores(plan.task, scorer, shard)
     if not all(np.isfinite(values).all() for values in scores.values()):
         raise UserError(f"the validation scores became NaN; lower train.lr (now {plan.config.train.lr:g})")
     task = plan.task.tuned(scores, targets)

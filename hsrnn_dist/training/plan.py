@@ -11,7 +11,8 @@ from hsrnn_dist.config.schema import Config
 from hsrnn_dist.corpora.corpus import dicts
 from hsrnn_dist.corpora.splits import Splits
 from hsrnn_dist.errors import UserError, suggest
-from hsrnn_dist.tasks.base import TrainableTask
+from hsrnn_dist.storage import Location
+from hsrnn_dist.tasks.base import TrainableTask, Workbench
 from hsrnn_dist.tasks.folder import FAMILIES
 from hsrnn_dist.training.lanes import Schedule
 
@@ -25,10 +26,14 @@ class Plan:
     """The heads whose validation scores choose the best epoch."""
 
 
-def make_plan(config: Config, splits: Splits, say: Callable[[str], None]) -> tuple[Plan, nn.Module]:
+def make_plan(
+    config: Config, splits: Splits, say: Callable[[str], None], cache: Location | None = None
+) -> tuple[Plan, nn.Module]:
     """The plan, and the untrained model."""
     torch.manual_seed(config.seed)
-    task, model = FAMILIES[config.model.family].prepare(config.model, splits, config.seed, say)
+    task, model = FAMILIES[config.model.family].prepare(
+        config.model, splits, Workbench(config.seed, say, cache)
+    )
     sizes = [len(stream) for stream in splits.streams]
     schedule = Schedule(sizes, config.train.batch_size, config.train.length_groups, config.seed)
     judged = list(task.heads)

@@ -1,14 +1,13 @@
 """Showing and storing what the workers report."""
 
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
 from tensorboardX import SummaryWriter
 
 from hsrnn_dist.console import progress as progress_bar
-from hsrnn_dist.console import say
 from hsrnn_dist.corpora.splits import Splits
 from hsrnn_dist.storage import Location
 from hsrnn_dist.tasks.base import Metrics, TrainableTask
@@ -20,7 +19,12 @@ from hsrnn_dist.training.run_folder import RunFolder
 
 
 def record(
-    events: Iterable[Event], plan: Plan, splits: Splits, folder: RunFolder, start: Progress
+    events: Iterable[Event],
+    plan: Plan,
+    splits: Splits,
+    folder: RunFolder,
+    start: Progress,
+    say: Callable[[str], None],
 ) -> Progress:
     """Returns the progress at the last epoch's end."""
     progress, total = start, plan.config.train.epochs * plan.schedule.steps_per_epoch
@@ -42,7 +46,7 @@ def record(
                     update(event.step / total, f"step {event.step}, loss {event.loss:.3f}")
                 elif isinstance(event, EpochDone):
                     progress = event.progress
-                    _record_epoch(event, plan, splits, folder, board)
+                    say(_record_epoch(event, plan, splits, folder, board))
                 else:
                     store_curves()
                     folder.save_checkpoint(event, plan.config.checkpoint.keep)
@@ -63,7 +67,7 @@ def headlines(task: TrainableTask, metrics: Metrics) -> str:
 
 def _record_epoch(
     event: EpochDone, plan: Plan, splits: Splits, folder: RunFolder, board: SummaryWriter
-) -> None:
+) -> str:
     epoch = event.progress.history[-1]
     for head, figures in epoch["validation"].items():
         for name, value in figures.items():
@@ -74,7 +78,7 @@ def _record_epoch(
         folder.save_model(
             epoch["epoch"], partial(save_model, task=task, weights=weights, splits=splits, about=about)
         )
-    say(
+    return (
         f"Epoch {epoch['epoch']}/{plan.config.train.epochs} in {epoch['seconds']:.0f} s: "
         f"loss {epoch['loss']:.3f}, validation {headlines(plan.task, epoch['validation'])}"
         f"{' (best)' if event.best else ''}"

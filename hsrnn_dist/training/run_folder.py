@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from hsrnn_dist.errors import UserError
 from hsrnn_dist.lock import exclusive
@@ -46,6 +46,7 @@ def open_run(root: Location, overwrite: bool) -> Iterator[RunFolder]:
 class RunFolder:
     root: Location
     guard: Callable[[], None]
+    results: ClassVar[tuple[str, ...]] = ("tensorboard", "config.yaml")
 
     @property
     def draft(self) -> Location:
@@ -54,6 +55,14 @@ class RunFolder:
     @property
     def checkpoints(self) -> CheckpointStore:
         return CheckpointStore(self.draft / "checkpoints", self.guard)
+
+    @property
+    def cache(self) -> Location:
+        return self.root / "_state/cache"
+
+    def metrics(self) -> dict[str, Any] | None:
+        """Those of the finished run, if there is one."""
+        return json.loads((self.root / _METRICS).read()) if (self.root / _METRICS).exists() else None
 
     def model(self, epoch: int | str | None) -> Location:
         return self.draft / f"models/epoch-{epoch}"
@@ -75,8 +84,8 @@ class RunFolder:
             self.checkpoints.clear()
             for name in ("models", "tensorboard"):
                 (self.draft / name).delete()
-        self._write(_IDENTITY, json.dumps(identity, indent=2, ensure_ascii=False))
-        self._write("config.yaml", config_text)
+        self.write(_IDENTITY, json.dumps(identity, indent=2, ensure_ascii=False))
+        self.write("config.yaml", config_text)
 
     def save_model(self, epoch: int | str, write: Callable[[Path], None]) -> None:
         self.guard()
@@ -93,7 +102,7 @@ class RunFolder:
                 (self.draft / "models" / info.base_name).delete()
 
     def finish(self, metrics: dict[str, Any]) -> None:
-        self._write(_METRICS, json.dumps(metrics, indent=2, ensure_ascii=False))
+        self.write(_METRICS, json.dumps(metrics, indent=2, ensure_ascii=False))
         self.move_results_up()
 
     def move_results_up(self) -> None:
@@ -102,10 +111,7 @@ class RunFolder:
             return
         self.checkpoints.clear()
         (self.root / _METRICS).delete()
-        results = {
-            "model": self.model(FINAL),
-            **{name: self.draft / name for name in ("tensorboard", "config.yaml")},
-        }
+        results = {"model": self.model(FINAL), **{name: self.draft / name for name in self.results}}
         for name, source in results.items():
             if source.exists():
                 self.guard()
@@ -114,8 +120,10 @@ class RunFolder:
                 (source.move if source.is_local else source.copy_to)(self.root / name)
         (self.draft / _METRICS).move(self.root / _METRICS)
         self.draft.delete()
+        self.cache.delete()
         (self.root / "_state/drafts").delete()
 
-    def _write(self, name: str, text: str) -> None:
-        with (self.draft / name).write_whole(self.root / "_state/drafts", self.guard) as stream:
-            stream.write(text.encode())
+    def write(self, name: str, content: str | bytes, folder: Location | None = None) -> None:
+        """A whole file, by default in the draft."""
+        with ((folder or self.draft) / name).write_whole(self.root / "_state/drafts", self.guard) as stream:
+            stream.write(content.encode() if isinstance(content, str) else content)

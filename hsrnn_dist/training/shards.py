@@ -1,6 +1,6 @@
 """The rows that each worker holds."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 
 import numpy as np
@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 
 from hsrnn_dist.corpora.splits import Splits
 from hsrnn_dist.corpora.spool import CHUNK_ROWS, chunks, spool
-from hsrnn_dist.tasks.base import Task, Tokens
+from hsrnn_dist.tasks.base import PIECES, Tokens, TrainableTask
 from hsrnn_dist.training.lanes import deal, worker_of
 from hsrnn_dist.training.plan import Plan
 
-VALIDATION_STREAM = -1
+HELD_OUT_STREAM = -1
 
 
 class Shard:
@@ -42,14 +42,22 @@ class Shard:
         return map(int, np.flatnonzero(self.streams == stream))
 
 
-def seated_blocks(plan: Plan, splits: Splits, workers: int) -> Iterator[tuple[int, pa.Table]]:
-    """Every training and validation row with its place, in blocks that each belong to one worker."""
-    for stream, table in [(VALIDATION_STREAM, splits.validation), *enumerate(splits.streams)]:
+def streams_of(splits: Splits) -> dict[int, pa.Table]:
+    """The rows that a training run needs."""
+    return {HELD_OUT_STREAM: splits.validation, **dict(enumerate(splits.streams))}
+
+
+def seated_blocks(
+    plan: Plan, streams: Mapping[int, pa.Table], workers: int
+) -> Iterator[tuple[int, pa.Table]]:
+    """Every row with its place, in blocks that each belong to one worker."""
+    for stream, table in streams.items():
+        content = PIECES if PIECES in table.column_names else "text"
         seats = deal(pc.utf8_length(table["text"]).to_numpy(), plan.config.seed)
         waiting: list[list[pa.Table]] = [[] for _ in range(workers)]
         for place, chunk in chunks(table):
             columns = {
-                "text": chunk["text"],
+                content: chunk[content],
                 "targets": pa.array(list(plan.task.targets(chunk)), pa.list_(pa.float32())),
                 "stream": np.full(len(chunk), stream),
                 "seat": seats[place],
@@ -63,9 +71,12 @@ def seated_blocks(plan: Plan, splits: Splits, workers: int) -> Iterator[tuple[in
                     parts.clear()
 
 
-def encode_rows(rows: pa.Table, task: Task) -> pa.Table:
-    tokens = pa.array(task.encode(rows["text"].to_pylist()), pa.list_(pa.int32()))
-    return rows.drop_columns("text").append_column("tokens", tokens)
+def encode_rows(rows: pa.Table, task: TrainableTask) -> pa.Table:
+    is_cut = PIECES in rows.column_names
+    tokens = task.encode_pieces(rows[PIECES]) if is_cut else task.encode(rows["text"].to_pylist())
+    return rows.select(["targets", "stream", "seat"]).append_column(
+        "tokens", pa.array(tokens, pa.list_(pa.int32()))
+    )
 
 
 def _place(stream: np.ndarray | np.int64, seats: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ import hsrnn_dist
 from hsrnn_dist import lock
 from hsrnn_dist.config.loading import load_config
 from hsrnn_dist.storage import Location
-from hsrnn_dist.training import run
+from hsrnn_dist.training import trainer
 from hsrnn_dist.training.run import train
 from tests.support import ROOT, sample_rows, write_csv
 from tests.training.victim import LEASE_SECONDS
@@ -69,7 +69,7 @@ def test_a_killed_run_resumes_to_the_same_weights(
 
 @pytest.mark.slow
 def test_a_dead_worker_is_replaced(calm, tmp_path, monkeypatch, capsys):
-    launch, killed = run.launch, []
+    launch, killed = trainer.launch, []
 
     def events(*arguments):
         for event in launch(*arguments):
@@ -85,7 +85,7 @@ def test_a_dead_worker_is_replaced(calm, tmp_path, monkeypatch, capsys):
                         killed[0].kill()
             yield event
 
-    monkeypatch.setattr(run, "launch", events)
+    monkeypatch.setattr(trainer, "launch", events)
     train(load_config(CONFIG, [*KEYS, "checkpoint.every_steps=1"]), tmp_path)
     assert killed and "Resuming from step" in capsys.readouterr().err
     torch.testing.assert_close(outcome(tmp_path), outcome(calm), atol=1e-6, rtol=0)

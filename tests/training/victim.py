@@ -7,14 +7,14 @@ import sys
 from hsrnn_dist import lock
 from hsrnn_dist.cli import main
 from hsrnn_dist.storage import Location
-from hsrnn_dist.training import run
+from hsrnn_dist.training import trainer
 from hsrnn_dist.training.loop import StepDone
 
 LEASE_SECONDS = 6
 
 
 def install(fault, step):
-    lock.LEASE_SECONDS, launch, write = LEASE_SECONDS, run.launch, Location.write
+    lock.LEASE_SECONDS, launch, write = LEASE_SECONDS, trainer.launch, Location.write
 
     def events(*arguments):
         for event in launch(*arguments):
@@ -28,7 +28,7 @@ def install(fault, step):
         if due:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    run.launch, Location.write = events, faulty_write
+    trainer.launch, Location.write = events, faulty_write
 
 
 if __name__ == "__main__":

@@ -12,13 +12,13 @@ from hsrnn_dist.corpora.selection import load_splits
 from hsrnn_dist.training.checkpoints import Checkpoint
 from hsrnn_dist.training.loop import EpochDone, train_worker
 from hsrnn_dist.training.plan import make_plan
-from hsrnn_dist.training.shards import Shard, encode_rows, seated_blocks
+from hsrnn_dist.training.shards import Shard, encode_rows, seated_blocks, streams_of
 
 
 def set_up(config, rank=0, workers=1):
     splits = load_splits(config)
     plan, model = make_plan(config, splits, print)
-    blocks = seated_blocks(plan, splits, workers)
+    blocks = seated_blocks(plan, streams_of(splits), workers)
     shard = Shard(encode_rows(block, plan.task) for worker, block in blocks if worker == rank)
     if "emotion" in plan.task.heads:
         # Of two workers, one then has hate labels only and the other emotion labels only.

@@ -1,0 +1,106 @@
+"""summary.md: the chosen settings in the form of the papers' tables, and every setting's score."""
+
+import json
+import re
+import statistics
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from hsrnn_dist.config.sweep import Values
+from hsrnn_dist.sweeps.settings import Case, Setting, Trial
+from hsrnn_dist.sweeps.table import steps_of
+
+_RANKING_COLUMNS = {
+    "pro_loss": "PL ↓",
+    "hamming_loss": "HL ↓",
+    "ranking_loss": "RL ↓",
+    "one_error": "OE ↓",
+    "average_precision": "AP ↑",
+    "coverage": "Cov ↓",
+    "example_f1": "F1 ↑",
+    "micro_f1": "MiF1 ↑",
+    "macro_f1": "MaF1 ↑",
+    "top1_accuracy": "Top-1 ↑",
+}
+
+
+def summary(
+    cases: Sequence[Case], chosen: Setting, winner: Trial, heads: Sequence[str], plot: str | None
+) -> str:
+    settings = [setting for case in cases for setting in case.settings]
+    pairs = [(setting, trial) for setting in settings for trial in setting.trials]
+    steps = sum(steps_of(*pair) for pair in pairs)
+    split = "test" if winner.test else "validation"
+    parts = [
+        "# Sweep",
+        f"Chosen on validation rows: **{_text(describe(chosen.values))}**. `model/` is from `{winner.path}`.",
+        f"{len(settings)} setting(s) in {len(pairs)} trial(s) took {steps:,} training steps. "
+        "Figures are the mean ± the sample deviation over folds and seeds.",
+    ]
+    for head in heads:
+        parts += [f"## {_text(head)}, on {split} rows", _paper_table(cases, head, split)]
+    parts += [
+        "## Every setting",
+        _table(["Setting", "Folder", "Status", "Epochs", "Validation score"], map(_standing, settings)),
+    ]
+    if plot:
+        parts.append(f"![Validation score against learning rate]({plot})")
+    failures = [
+        [describe(setting.values), trial.path, trial.error] for setting, trial in pairs if trial.error
+    ]
+    failures += [[describe(setting.values), "", setting.error] for setting in settings if setting.error]
+    if failures:
+        parts += ["## Failed trials", _table(["Setting", "Trial", "Cause"], failures)]
+    return "\n\n".join(parts) + "\n"
+
+
+def describe(values: Values) -> str:
+    def short(value: Any) -> str:
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False).replace('"', "")
+
+    return ", ".join(f"{key}={short(value)}" for key, value in values.items()) or "the config as it is"
+
+
+def _paper_table(cases: Sequence[Case], head: str, split: str) -> str:
+    found = {
+        case: [case.chosen.figures(trial, split).get(head, {}) for trial in case.chosen.trials]
+        if case.chosen
+        else []
+        for case in cases
+    }
+    names = dict.fromkeys(name for trials in found.values() for figures in trials for name in figures)
+    columns = _RANKING_COLUMNS
+    if "pro_loss" not in names:
+        columns = {name: f"F1 {name[3:]}" for name in names if name.startswith("f1_")} | {
+            "macro_f1": "Macro F1"
+        }
+    rows = [
+        [
+            describe(case.chosen.values) if case.chosen else f"{describe(case.values)}: failed",
+            *(_spread([figures[name] for figures in trials if name in figures]) for name in columns),
+        ]
+        for case, trials in found.items()
+    ]
+    return _table(["Setting", *columns.values()], rows)
+
+
+def _standing(setting: Setting) -> list[object]:
+    epochs = max((len(setting.history(trial)) for trial in setting.trials), default=0)
+    score = "" if setting.status == "failed" else _spread(setting.scores)
+    return [describe(setting.values), setting.name, setting.status, epochs, score]
+
+
+def _spread(values: Sequence[float]) -> str:
+    if len(values) < 2:
+        return "".join(f"{value:.4f}" for value in values)
+    return f"{statistics.fmean(values):.4f} ± {statistics.stdev(values):.4f}"
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [f"| {' | '.join(map(_text, row))} |" for row in (header, *rows)]
+    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
+
+
+def _text(value: object) -> str:
+    """Labels, paths and errors stay text in Markdown. An underscore inside a word is no markup."""
+    return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(str(value).split()))

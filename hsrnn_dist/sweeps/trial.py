@@ -1,0 +1,79 @@
+"""What a Ray Tune trial does. Its process serves one trial after another, and keeps its crew."""
+
+import atexit
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import ray
+import ray.tune
+import torch
+
+from hsrnn_dist.config.schema import Config
+from hsrnn_dist.corpora.selection import split_corpora
+from hsrnn_dist.errors import ClusterError, UserError, last_line
+from hsrnn_dist.lock import exclusive
+from hsrnn_dist.ray_session import ray_session
+from hsrnn_dist.storage import Location
+from hsrnn_dist.sweeps.corpora import SharedTable
+from hsrnn_dist.sweeps.folder import PAUSED
+from hsrnn_dist.tasks.folder import load_model
+from hsrnn_dist.training.launch import measure
+from hsrnn_dist.training.run_folder import FINAL, RunFolder
+from hsrnn_dist.training.trainer import Trainer
+
+INHERITED = ("HSRNN_", "HF_", "AWS_", "RAY_JOB_CONFIG_")
+"""The driver's variables that decide what a path or a model's name means."""
+
+
+@dataclass(frozen=True)
+class Order:
+    config: Config
+    tables: Sequence[SharedTable]
+    root: Location
+    cache: Location
+    pause_after: float
+    threads: int
+    directory: str
+    environment: dict[str, str]
+
+
+def run_trial(parameters: dict[str, Any]) -> None:
+    """A failure is reported and not raised, or Tune would end the process and its crew with it."""
+    order: Order = ray.get(parameters["order"])
+    os.chdir(order.directory)
+    os.environ.update(order.environment)
+    torch.set_num_threads(order.threads)
+    failure: Exception | None = None
+    try:
+        with ray_session(), exclusive(order.root, "training") as guard:
+            _train(order, RunFolder(order.root, guard), _trainer())
+    except UserError as error:
+        failure = error
+    except Exception as error:
+        failure = ClusterError(last_line(error))
+    ray.tune.report({"failure": failure})
+
+
+@cache
+def _trainer() -> Trainer:
+    trainer = Trainer(lambda message: ray.tune.report({"message": message}))
+    atexit.register(trainer.close)
+    return trainer
+
+
+def _train(order: Order, folder: RunFolder, trainer: Trainer) -> None:
+    config = order.config
+    splits = split_corpora([table.fetch() for table in order.tables], config.data)
+    plan, progress = trainer.fit(config, splits, folder, order.cache, True, order.pause_after)
+    if not progress.is_over(config.train):
+        return folder.write(PAUSED, json.dumps(progress.history))
+    metrics, best = trainer.metrics(progress, splits), folder.model(progress.best_epoch)
+    if config.data.score_test and len(splits.test):
+        crew = trainer.hire(config, splits)
+        metrics["test"] = measure(crew, plan, load_model(str(best)), metrics["precision"], splits.test)
+    best.copy_to(folder.model(FINAL))
+    folder.finish({**metrics, "judged_heads": list(plan.judged_heads)})
