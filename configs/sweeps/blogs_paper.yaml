@@ -1,0 +1,3 @@
+# The HSRNN paper's protocol: its recipe on ten folds. It is sized for GPUs.
+extends: ../hsrnn/blogs_paper.yaml
+sweep: {}

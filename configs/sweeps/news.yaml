@@ -1,0 +1,3 @@
+# Ten folds of Sina readers' votes.
+extends: ../hsrnn/news.yaml
+sweep: {}
