@@ -11,8 +11,9 @@ import typer
 from typer import Argument, Option
 
 import hsrnn_dist
-from hsrnn_dist.console import printable, show_table
+from hsrnn_dist.console import printable
 from hsrnn_dist.errors import ClusterError, UserError
+from hsrnn_dist.printing import print_evaluation, print_stats
 
 if TYPE_CHECKING:
     from hsrnn_dist.config.schema import Source
@@ -194,19 +195,7 @@ def evaluate(
     report = evaluation.evaluate(hsrnn_dist.load(model, precision=precision), source, split, by)
     if as_json:
         return _print_json(report)
-    print(printable(f"{corpus}, {report['split']}: {report['rows']:,} rows"))
-    _print_left_out(report["left_out"])
-    if foreign := report["rows_in_other_scripts"]:
-        print(f"  {foreign:,} are in a script that the model does not read, and are scored all the same")
-    groups = [
-        ("all", report["metrics"]),
-        *((f"{by}={name}", part) for name, part in report.get("groups", {}).items()),
-    ]
-    for head, figures in report["metrics"].items():
-        print()
-        values = [[name, *(part.get(head, {}).get(name) for _, part in groups)] for name in figures]
-        rows = [[f"{cell:.4f}" if isinstance(cell, float) else cell for cell in row] for row in values]
-        show_table([head, *(name for name, _ in groups)], rows)
+    print_evaluation(report, by)
 
 
 @corpus_app.command()
@@ -217,6 +206,10 @@ def stats(
     votes: Votes = "",
     intensities: Intensities = "",
     encoding: Encoding = None,
+    cross: Annotated[
+        tuple[str, str] | None,
+        Option(help="Two heads or columns to cross-tabulate and test for association."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Print sizes, label counts, and rows left out by reason."""
@@ -224,21 +217,14 @@ def stats(
     from hsrnn_dist.corpora.stats import corpus_stats
 
     source = _source(corpus, text_column, labels, votes, intensities, encoding)
-    report = corpus_stats(read_corpus(source, ("hate", "hate_type", "emotion", "label")))
+    report = corpus_stats(table := read_corpus(source, ("hate", "hate_type", "emotion", "label")))
+    if cross:
+        from hsrnn_dist.corpora.crosstab import crosstab
+
+        report["cross"] = crosstab(table, *cross)
     if as_json:
         return _print_json(report)
-    splits = "".join(f", {count:,} {name}" for name, count in report["splits"].items())
-    print(printable(f"{corpus}: {report['rows']:,} rows, {report['usable']:,} usable{splits}"))
-    _print_left_out(report["left_out"])
-    for head, counts in report["labels"].items():
-        print()
-        show_table([head, "rows"], [(name, f"{count:,}") for name, count in counts.items()])
-    if report["emotions"]:
-        print()
-        rows = [
-            (name, f"{row['total']:,.1f}", f"{row['relevant']:,}") for name, row in report["emotions"].items()
-        ]
-        show_table(["emotion", "total", "rows where relevant"], rows)
+    print_stats(corpus, report)
 
 
 def _source(
@@ -265,11 +251,6 @@ def _source(
 
 def _print_json(report: dict[str, Any]) -> None:
     print(json.dumps(report, indent=2, ensure_ascii=False))
-
-
-def _print_left_out(counts: dict[str, int]) -> None:
-    for reason, count in counts.items():
-        print(f"  {count:,} left out: {reason}")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -123,7 +123,8 @@ class Space:
         sweep = self.sweep
         first = {key: values[0] for key, values in (sweep.compare | sweep.grid).items()}
         first |= {key: own.low if isinstance(own, Range) else own[0] for key, own in sweep.search.items()}
-        count = len(self.repeats(first)) * (sweep.samples if sweep.search else 1)
+        folds = len(sweep.folds or range(self.config(first).data.folds or 1))
+        count = folds * len(sweep.seeds or [0]) * (sweep.samples if sweep.search else 1)
         for values in (sweep.compare | sweep.grid).values():
             count *= len(values)
         return count
@@ -157,7 +158,9 @@ def load_sweep(path: str | Path, overrides: Sequence[str] = ()) -> Space:
     space = Space(base, fixed, checked(_SweepSection, {"sweep": options | axes}).sweep)
     if space.trial_count > MAX_TRIALS:
         raise UserError(f"the sweep has {space.trial_count:,} trials; the limit is {MAX_TRIALS:,}")
-    assert space.examples  # Checks each of them.
+    for config in space.examples:  # Building them checks them.
+        if (last := max(space.sweep.folds or [0])) >= (config.data.folds or 1):
+            raise UserError(f"sweep.folds: fold {last} needs data.folds of at least {last + 1}")
     return space
 
 

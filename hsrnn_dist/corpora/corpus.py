@@ -14,8 +14,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hsrnn_dist.corpora.formats.records import text_problem
+from hsrnn_dist.corpora.formats.records import column_key, text_problem
 from hsrnn_dist.corpora.spool import chunks, in_lists, rows_where, spool, values
+from hsrnn_dist.errors import UserError, suggest
 
 SPLITS = ("train", "validation", "test")
 RELEVANT_VOTE_SHARE = 0.1
@@ -117,6 +118,21 @@ def with_labels(table: pa.Table, change: Callable[[int, dict[str, str]], dict[st
 
 def dicts(table: pa.Table, name: str) -> Iterator[dict[str, Any]]:
     return map(dict, values(table, name))
+
+
+def column_values(table: pa.Table, name: str) -> list[str]:
+    """Each row's label for a head, or else its cell in a column of that name. Empty where it has none."""
+    names: dict[str, None] = {}
+    cells = []
+    for split, others, labels in zip(
+        values(table, "split"), dicts(table, "columns"), dicts(table, "labels"), strict=True
+    ):
+        row = {"split": split, **others, **{column_key(head): label for head, label in labels.items()}}
+        names |= dict.fromkeys(filter(None, row))
+        cells.append((row.get(column_key(name)) or "").strip())
+    if column_key(name) not in names:
+        raise UserError(f"no column '{name}' to group by; {suggest(name, names)}")
+    return cells
 
 
 def text_keys(table: pa.Table) -> np.ndarray:

@@ -6,8 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from hsrnn_dist.config.schema import Source
-from hsrnn_dist.corpora.corpus import SPLITS, dicts, leave_out, left_out_counts, text_keys, usable
-from hsrnn_dist.corpora.formats.records import column_key
+from hsrnn_dist.corpora.corpus import SPLITS, column_values, leave_out, left_out_counts, text_keys, usable
 from hsrnn_dist.errors import UserError, suggest
 from hsrnn_dist.tasks.folder import Model
 from hsrnn_dist.tasks.predictor import Predictor, score_texts
@@ -26,7 +25,7 @@ def evaluate(
     if not rows.num_rows:
         raise UserError(f"{source.path} has no rows for --split {split}; --split all scores every row")
     texts = rows["text"].to_pylist()
-    groups = _groups(rows, by) if by else None
+    groups = np.array(column_values(rows, by), object) if by else None
     unreadable = int((~predictor.readable(texts)).sum())
     if unreadable > len(texts) / 2:
         scripts = " and ".join(model.task.scripts)
@@ -66,12 +65,3 @@ def _choose_rows(model: Model, table: pa.Table, split: str) -> tuple[pa.Table, s
     table = leave_out(table, np.isin(keys, model.seen("train")), "the model was trained on it")
     unseen = leave_out(table, np.isin(keys, model.seen("validation")), "the model was validated on it")
     return (unseen, description) if usable(unseen).num_rows else (table, "the model's validation rows")
-
-
-def _groups(rows: pa.Table, by: str) -> np.ndarray:
-    parts = zip(rows["split"].to_pylist(), dicts(rows, "columns"), dicts(rows, "labels"), strict=True)
-    columns = [{"split": split, **others, **labels} for split, others, labels in parts]
-    names = dict.fromkeys(name for row in columns for name in row if name)
-    if column_key(by) not in names:
-        raise UserError(f"no column '{by}' to group by; {suggest(by, names)}")
-    return np.array([(row.get(column_key(by)) or "").strip() for row in columns], object)
