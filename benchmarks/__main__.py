@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.commands import hsrnn
 
 NEED_MODEL = ("bert_labelling", "parts")
-NAMES = (*NEED_MODEL, "bert_training", "hsrnn_speed", "labelling_scale", "training_scale")
+NAMES = (*NEED_MODEL, "bert_training", "hsrnn_speed", "labelling_scale", "training_scale", "sweeping")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)

@@ -11,8 +11,8 @@ from hsrnn_dist.config.schema import Config
 from hsrnn_dist.corpora.corpus import content_digest
 from hsrnn_dist.corpora.selection import read_corpora
 from hsrnn_dist.corpora.spool import chunks, spool
-from hsrnn_dist.tasks.base import Cutter
 from hsrnn_dist.tasks.folder import FAMILIES
+from hsrnn_dist.text.pieces import Cutter
 from hsrnn_dist.training.launch import with_pieces
 
 

@@ -7,7 +7,7 @@ import io
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +19,7 @@ from hsrnn_dist.corpora.splits import Splits
 from hsrnn_dist.errors import UserError
 from hsrnn_dist.hardware import prefetched
 from hsrnn_dist.storage import Location
+from hsrnn_dist.text.pieces import Cutter
 
 Tokens = np.ndarray
 """One encoded text: int32 [tokens]."""
@@ -27,16 +28,7 @@ Scores = dict[str, np.ndarray]
 Metrics = dict[str, dict[str, float]]
 """Head → metric → value."""
 
-PIECES = "pieces"
-"""The column for what a `Cutter` made of each text."""
-
 _GPU_TOKENS = 32768
-
-
-class Cutter(Protocol):
-    """The slow part of encoding, which no training row shapes. Equal cutters give equal pieces."""
-
-    def __call__(self, texts: Sequence[str]) -> pa.Array: ...
 
 
 @dataclass(frozen=True)

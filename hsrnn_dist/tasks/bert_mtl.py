@@ -27,27 +27,13 @@ from hsrnn_dist.tasks.base import Scores, Tokens, TrainableTask, Workbench
 from hsrnn_dist.tasks.classifier import (
     UNLABELLED,
     ClassifierTask,
-    Subwords,
     from_hub,
     hub_tokenizer,
     token_limit,
 )
 from hsrnn_dist.text.posts import clean_post
 from hsrnn_dist.text.scripts import scripts_of_corpus
-
-
-@dataclass(frozen=True)
-class SubwordCutter:
-    tokenizer_json: str
-    clean_posts: bool
-
-    def __call__(self, texts: Sequence[str]) -> pa.Array:
-        subwords = Subwords(Tokenizer.from_str(self.tokenizer_json), max_tokens=0)
-        return pa.array(_encoded(texts, subwords, self.clean_posts), pa.list_(pa.int32()))
-
-
-def _encoded(texts: Sequence[str], subwords: Subwords, clean_posts: bool) -> list[Tokens]:
-    return subwords.encode([clean_post(text) for text in texts] if clean_posts else texts)
+from hsrnn_dist.text.subwords import SubwordCutter, Subwords
 
 
 @dataclass
@@ -114,7 +100,7 @@ class BertMtlTask(ClassifierTask, TrainableTask):
         return BertMTL(encoder, sum(map(len, self.heads.values())), self.config.dropout)
 
     def encode(self, texts: Sequence[str]) -> list[Tokens]:
-        return _encoded(texts, self.subwords, self.config.clean_posts)
+        return self.subwords.encode(texts, self.config.clean_posts)
 
     def encode_pieces(self, pieces: pa.ChunkedArray) -> list[Tokens]:
         return [row.values.to_numpy() for row in pieces]

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import torch
-from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from hsrnn_dist.config.schema import Source
@@ -19,36 +18,9 @@ from hsrnn_dist.corpora.selection import read_classified
 from hsrnn_dist.errors import UserError, first_line
 from hsrnn_dist.metrics.classification import classification_metrics
 from hsrnn_dist.tasks.base import Metrics, Scores, Task, Tokens
+from hsrnn_dist.text.subwords import Subwords
 
 UNLABELLED = -1
-
-
-class Subwords:
-    """A tokenizer, and the special tokens that go round each window of its output."""
-
-    def __init__(self, tokenizer: Tokenizer, max_tokens: int) -> None:
-        tokenizer.no_padding()
-        tokenizer.no_truncation()
-        self.tokenizer = tokenizer
-        example = tokenizer.encode("a")
-        inner = [index for index, sequence in enumerate(example.sequence_ids) if sequence is not None]
-        self.before = np.array(example.ids[: inner[0]], np.int32)
-        self.after = np.array(example.ids[inner[-1] + 1 :], np.int32)
-        self.room = max_tokens - len(self.before) - len(self.after)
-
-    def encode(self, texts: Sequence[str]) -> list[Tokens]:
-        self.tokenizer.encode_special_tokens = True  # "[SEP]" in a user's text is text.
-        encodings = self.tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)
-        return [np.array(encoding.ids, np.int32) for encoding in encodings]
-
-    def windows(self, tokens: Tokens) -> list[Tokens]:
-        """Windows that overlap by a quarter, so that a phrase cut by one is whole in the next."""
-        overlap = self.room // 4
-        starts = range(0, max(1, len(tokens) - overlap), self.room - overlap)
-        return [tokens[start : start + self.room] for start in starts]
-
-    def framed(self, tokens: Tokens) -> Tokens:
-        return np.concatenate([self.before, tokens[: self.room], self.after])
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,9 @@ from hsrnn_dist.errors import UserError
 from hsrnn_dist.metrics.ranking import best_threshold, ranking_metrics, standardise
 from hsrnn_dist.models.hsrnn import HSRNN
 from hsrnn_dist.models.ranking_losses import kl_loss, paper_loss, threshold_loss
-from hsrnn_dist.tasks.base import PIECES, Metrics, Scores, Tokens, TrainableTask, Workbench
+from hsrnn_dist.tasks.base import Metrics, Scores, Tokens, TrainableTask, Workbench
 from hsrnn_dist.text.glove import cooccurrences, train_glove
+from hsrnn_dist.text.pieces import PIECES
 from hsrnn_dist.text.scripts import scripts_of_corpus
 from hsrnn_dist.text.vector_files import load_vectors
 from hsrnn_dist.text.vocabulary import UNKNOWN, Vocabulary

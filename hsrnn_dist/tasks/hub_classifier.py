@@ -15,8 +15,9 @@ from torch import nn
 from hsrnn_dist.errors import UserError
 from hsrnn_dist.models.bert_mtl import SequenceClassifier
 from hsrnn_dist.tasks.base import Scores, Tokens
-from hsrnn_dist.tasks.classifier import ClassifierTask, Subwords, from_hub, token_limit
+from hsrnn_dist.tasks.classifier import ClassifierTask, from_hub, token_limit
 from hsrnn_dist.text.scripts import scripts_of_vocabulary
+from hsrnn_dist.text.subwords import Subwords
 
 NO_LABEL = "none"
 _HARM = re.compile(

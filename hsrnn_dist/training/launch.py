@@ -6,16 +6,15 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import ray.data
 from torch import nn
 
-from hsrnn_dist.corpora.corpus import is_usable
 from hsrnn_dist.corpora.splits import Splits
 from hsrnn_dist.corpora.spool import CHUNK_ROWS, spool
 from hsrnn_dist.hardware import DTYPES, cast_for_scoring
-from hsrnn_dist.tasks.base import PIECES, Cutter, Metrics, TrainableTask
+from hsrnn_dist.tasks.base import Metrics, TrainableTask
 from hsrnn_dist.tasks.folder import Model
+from hsrnn_dist.text.pieces import PIECES, Cutter, cut_rows
 from hsrnn_dist.training.checkpoints import Checkpoint
 from hsrnn_dist.training.crew import Crew, Worker
 from hsrnn_dist.training.loop import Event, held_out_scores, train_worker
@@ -32,7 +31,7 @@ def with_pieces(tables: Sequence[pa.Table], cutter: Cutter | None, cores: int) -
     texts = ray.data.from_blocks([pa.Table.from_batches([batch]) for batch in batches if len(batch)])
     texts.context.execution_options.preserve_order = True
     pieces = texts.map_batches(
-        _cut,
+        cut_rows,
         fn_args=[cutter],
         batch_format="pyarrow",
         batch_size=None,
@@ -43,11 +42,6 @@ def with_pieces(tables: Sequence[pa.Table], cutter: Cutter | None, cores: int) -
     assert cut["key"] == table["key"], "Ray Data reordered the rows"
     table = table.append_column(PIECES, cut[PIECES])
     return [table[start:end] for start, end in pairwise(accumulate(map(len, tables), initial=0))]
-
-
-def _cut(rows: pa.Table, cutter: Cutter) -> pa.Table:
-    texts = pc.if_else(is_usable(rows), rows["text"], "")
-    return pa.table({"key": rows["key"], PIECES: cutter(texts.to_pylist())})
 
 
 def launch(

@@ -17,10 +17,10 @@ from hsrnn_dist.corpora.spool import values
 from hsrnn_dist.pool import Pool, require_shared
 from hsrnn_dist.ray_session import muted_stdout, ray_session
 from hsrnn_dist.storage import Location
-from hsrnn_dist.tasks.base import Cutter
 from hsrnn_dist.tasks.folder import FAMILIES, Model, load_model, save_precisions
 from hsrnn_dist.tasks.precision import vetted
 from hsrnn_dist.tasks.predictor import Predictor, score_texts
+from hsrnn_dist.text.pieces import Cutter
 from hsrnn_dist.training.launch import with_pieces
 from hsrnn_dist.training.recorder import headlines
 from hsrnn_dist.training.run_folder import FINAL, RunFolder, check_output, open_run

@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from hsrnn_dist.corpora.splits import Splits
 from hsrnn_dist.corpora.spool import CHUNK_ROWS, chunks, spool
-from hsrnn_dist.tasks.base import PIECES, Tokens, TrainableTask
+from hsrnn_dist.tasks.base import Tokens, TrainableTask
+from hsrnn_dist.text.pieces import PIECES
 from hsrnn_dist.training.lanes import deal, worker_of
 from hsrnn_dist.training.plan import Plan
 
