@@ -24,7 +24,7 @@ _TYPER: dict[str, Any] = {
     "rich_markup_mode": None,
 }
 app = typer.Typer(help="Train emotion and hate speech models, and label text with them.", **_TYPER)
-corpus_app = typer.Typer(help="Look at corpora.", **_TYPER)
+corpus_app = typer.Typer(help="Download corpora and look at them.", **_TYPER)
 app.add_typer(corpus_app, name="corpus")
 
 
@@ -114,6 +114,25 @@ def sweep(
     run_sweep(
         space, output or default_output(config, space.examples[0], is_trial=False) + "-sweep", overwrite
     )
+
+
+@app.command()
+def distill(
+    config: Annotated[str, Argument(help="A YAML file: the student's settings, and a distill section.")],
+    teachers: Annotated[list[str], Option("--teacher", help="A model folder. Repeatable.")],
+    output: Annotated[str, Option(help="The run folder, local or s3://.")],
+    overrides: Annotated[list[str] | None, Argument(help="KEY=VALUE, such as distill.texts=posts/.")] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace a finished run, or an interrupted one with other settings.")
+    ] = False,
+) -> None:
+    """Have teachers label unlabelled text, and train a small student on it. Run it again to resume."""
+    from hsrnn_dist.config.distill import load_student
+
+    settings = load_student(config, overrides or [])
+    from hsrnn_dist.distillation import run
+
+    run.distill(settings, teachers, output, overwrite)
 
 
 @app.command()
@@ -225,6 +244,18 @@ def stats(
     if as_json:
         return _print_json(report)
     print_stats(corpus, report)
+
+
+@corpus_app.command()
+def download(
+    names: Annotated[list[str] | None, Argument(help="goemotions, davidson or cold. Default: all.")] = None,
+    mirror: Annotated[str | None, Option(help="A server with the same paths as GitHub's raw files.")] = None,
+) -> None:
+    """Download openly licensed corpora into $HSRNN_DATA, or else ~/hsrnn/corpora."""
+    from hsrnn_dist.corpora.download import HOST, download
+
+    for line in download(names or [], mirror or HOST):
+        print(printable(line))
 
 
 def _source(

@@ -12,6 +12,7 @@ model:
   max_tokens: 103
   dropout: 0.2
   clean_posts: false
+  calibrate: false
 train:
   epochs: 10
   lr: 7.5e-6

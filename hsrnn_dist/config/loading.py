@@ -26,8 +26,9 @@ _FAMILIES = {
 
 def load_config(path: str | Path, overrides: Sequence[str] = ()) -> Config:
     tree = read_tree(path)
-    if "sweep" in tree:
-        raise UserError(f"{path} describes a sweep; run it with hsrnn sweep")
+    for command in ("sweep", "distill"):
+        if command in tree:
+            raise UserError(f"{path} has a {command} section; run it with hsrnn {command}")
     return checked(Config, resolved(tree, parse_overrides(overrides)))
 
 

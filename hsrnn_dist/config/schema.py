@@ -146,6 +146,8 @@ class BertMtlConfig(Section):
     """Training cuts texts here. Longer texts are scored in windows of this size."""
     dropout: Share = 0.2
     class_weights: bool = True
+    calibrate: bool = True
+    """Make each head's scores probabilities, on validation rows."""
     clean_posts: bool = True
 
     @model_validator(mode="after")

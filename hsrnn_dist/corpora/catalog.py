@@ -10,10 +10,14 @@ from hsrnn_dist.addresses import located
 from hsrnn_dist.config.schema import Source
 from hsrnn_dist.corpora import emotion_corpora, hate_corpora
 from hsrnn_dist.corpora.corpus import Row, build_table
+from hsrnn_dist.corpora.identity_probe import identity_probe
 from hsrnn_dist.corpora.user_table import read_table
 from hsrnn_dist.errors import UserError, first_line, suggest
 
 SAMPLE_FOLDER = Path(__file__).parent.parent / "sample"
+DOWNLOADS_FOLDER = "~/hsrnn/corpora"
+"""Where corpora are when $HSRNN_DATA is not set."""
+_PROBE = "identity_probe"
 
 PUBLISHED: dict[str, Callable[[Path], Iterator[Row]]] = {
     "ren_cecps": emotion_corpora.ren_cecps,
@@ -46,12 +50,16 @@ def read_corpus(source: Source, heads: Iterable[str] = ()) -> pa.Table:
     name = source.path
     if name in _SAMPLES:
         rows = read_table(_SAMPLES[name])
+    elif name == _PROBE:
+        rows = identity_probe()
     elif folder := published_folder(source):
         rows = _published(folder)
     else:
         path = located(name)
         if path.isidentifier() and not Path(path).exists():
-            raise UserError(f"no corpus or file named '{name}'; {suggest(name, [*PUBLISHED, *_SAMPLES])}")
+            raise UserError(
+                f"no corpus or file named '{name}'; {suggest(name, [*PUBLISHED, *_SAMPLES, _PROBE])}"
+            )
         rows = read_table(source.model_copy(update={"path": path}), heads)
     table = build_table(name, rows)
     if not table.num_rows:
@@ -68,6 +76,8 @@ def published_folder(source: Source) -> Path | None:
         path = Path(root).expanduser() / source.path
     else:
         path = Path(located(str(path)))
+        if source.path in PUBLISHED and not path.is_dir():
+            path = Path(DOWNLOADS_FOLDER).expanduser() / source.path
     if not path.is_dir():
         raise UserError(f"no folder {path}; set HSRNN_DATA to the folder that holds {path.name}/")
     return path

@@ -121,6 +121,11 @@ class TrainableTask(Task):
 
     @classmethod
     @abstractmethod
+    def heads_of(cls, config: Any, splits: Splits) -> dict[str, list[str]]:
+        """The heads and labels of the task that `prepare` would give."""
+
+    @classmethod
+    @abstractmethod
     def cutter(cls, config: Any) -> Cutter | None: ...
 
     @abstractmethod
@@ -135,9 +140,9 @@ class TrainableTask(Task):
     def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         """[terms], each summed over the rows."""
 
-    def tuned(self, scores: Scores, targets: np.ndarray) -> Self:
-        """The task with whatever it learns from validation scores."""
-        return self
+    @abstractmethod
+    def tuned(self, scores: Scores, targets: np.ndarray) -> tuple[Self, Scores]:
+        """The task with whatever it learns from validation scores, and the scores that it would give."""
 
     def int8_weights(self, model: nn.Module, rows: Sequence[Tokens]) -> dict[str, Tensor] | None:
         """Calibrated on the rows, for a model that can run in int8."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -20,12 +20,12 @@ from hsrnn_dist.corpora.corpus import dicts
 from hsrnn_dist.corpora.splits import Splits
 from hsrnn_dist.corpora.spool import values
 from hsrnn_dist.errors import UserError
+from hsrnn_dist.metrics.calibration import Calibration, fit_calibration
 from hsrnn_dist.models.bert_mtl import BertMTL
 from hsrnn_dist.models.encoders import runs_packed
 from hsrnn_dist.models.int8 import quantised
-from hsrnn_dist.tasks.base import Scores, Tokens, TrainableTask, Workbench
+from hsrnn_dist.tasks.base import Metrics, Scores, Tokens, TrainableTask, Workbench
 from hsrnn_dist.tasks.classifier import (
-    UNLABELLED,
     ClassifierTask,
     from_hub,
     hub_tokenizer,
@@ -46,8 +46,13 @@ class BertMtlTask(ClassifierTask, TrainableTask):
     scripts: list[str]
     subwords: Subwords
     encoder_config: dict[str, Any]
-    class_weights: list[Tensor] | None = None
-    """One [labels] a head. Only the loss reads them."""
+    calibration: dict[str, Calibration] = field(default_factory=dict)
+    class_weights: Tensor | None = None
+    """[1, labels of all heads]. Only training reads them."""
+
+    @classmethod
+    def heads_of(cls, config: BertMtlConfig, splits: Splits) -> dict[str, list[str]]:
+        return _heads_in_use(config, splits.train, splits.validation)
 
     @classmethod
     def cutter(cls, config: BertMtlConfig) -> SubwordCutter | None:
@@ -60,7 +65,7 @@ class BertMtlTask(ClassifierTask, TrainableTask):
     @classmethod
     def prepare(cls, config: BertMtlConfig, splits: Splits, bench: Workbench) -> tuple[Self, nn.Module]:
         train = splits.train
-        heads = _heads_in_use(config, train, splits.validation)
+        heads = cls.heads_of(config, splits)
         if unused := [head for head in config.heads if head not in heads]:
             bench.say(f"No training row has a label for {' or '.join(unused)}, so the model will not give it")
         if config.encoder == "scratch":
@@ -83,10 +88,12 @@ class BertMtlTask(ClassifierTask, TrainableTask):
         task = cls(
             config, heads, scripts_of_corpus(train), Subwords(tokenizer, config.max_tokens), encoder_config
         )
-        task.class_weights = [
-            _balanced(column, len(labels)) if config.class_weights else torch.ones(len(labels))
-            for column, labels in zip(task.targets(train).T, heads.values(), strict=True)
+        counts = task.by_head(task.targets(train).sum(0, np.float64, keepdims=True)).values()
+        weights = [
+            own.sum() / (own.size * np.maximum(own, 1)) if config.class_weights else np.ones_like(own)
+            for own in counts
         ]
+        task.class_weights = torch.from_numpy(np.hstack(weights)).float()
         return task, task._around(encoder)
 
     def build_model(self) -> nn.Module:
@@ -105,47 +112,78 @@ class BertMtlTask(ClassifierTask, TrainableTask):
     def encode_pieces(self, pieces: pa.ChunkedArray) -> list[Tokens]:
         return [row.values.to_numpy() for row in pieces]
 
-    def _by_head(self, logits: Tensor) -> Sequence[Tensor]:
-        return logits.split([len(labels) for labels in self.heads.values()], 1)
-
     def scores(self, model: nn.Module, rows: Sequence[Tokens]) -> Scores:
         """Abuse anywhere counts, so the hate heads take a text's worst window. Others take the mean."""
         windows = self.windows(model, rows)
-        logits = dict(zip(self.heads, self._by_head(windows.logits), strict=True))
-        scores = {head: own.softmax(1).numpy() for head, own in logits.items()}
-        harmless = {
+        logits = self.by_head(windows.logits)
+        scores = self._consistent(logits)
+        worst = {
+            head: windows.worst(1 - logits[head].softmax(1).numpy()[:, index])
+            for head, index in self._harmless.items()
+        }
+        if self._has_both:
+            worst["hate_type"] = worst["hate"]
+        return self._calibrated(
+            {head: own[worst[head]] if head in worst else windows.mean(own) for head, own in scores.items()}
+        )
+
+    @property
+    def _harmless(self) -> dict[str, int]:
+        """Each hate head's number for the label that means no abuse."""
+        return {
             head: self.heads[head].index(label)
             for head, label in self.config.harmless.items()
             if label in self.heads.get(head, ())
         }
-        worst = {head: windows.worst(1 - scores[head][:, index]) for head, index in harmless.items()}
-        if {"hate", "hate_type"} <= harmless.keys():
+
+    @property
+    def _has_both(self) -> bool:
+        return {"hate", "hate_type"} <= self._harmless.keys()
+
+    def _consistent(self, logits: dict[str, Tensor]) -> Scores:
+        scores = {head: own.softmax(1).numpy() for head, own in logits.items()}
+        if self._has_both:
             scores["hate"], scores["hate_type"] = reconcile(
-                logits["hate"], logits["hate_type"], harmless["hate"], harmless["hate_type"]
+                logits["hate"], logits["hate_type"], self._harmless["hate"], self._harmless["hate_type"]
             )
-            worst["hate_type"] = worst["hate"]
-        return {
-            head: own[worst[head]] if head in worst else windows.mean(own) for head, own in scores.items()
-        }
+        return scores
+
+    def _calibrated(self, scores: Scores) -> Scores:
+        if not self.calibration:
+            return scores
+        unchanged = Calibration(1, [0])
+        logits = {head: self.calibration.get(head, unchanged).logits(own) for head, own in scores.items()}
+        return self._consistent({head: torch.from_numpy(own) for head, own in logits.items()})
+
+    def tuned(self, scores: Scores, targets: np.ndarray) -> tuple[Self, Scores]:
+        assert self.class_weights is not None
+        weights, calibration = self.by_head(self.class_weights.numpy()), {}
+        for head, truth in self.by_head(targets).items():
+            # Beside `hate`, the scores of `hate_type` only rank the kinds of abuse.
+            if self.config.calibrate and not (head == "hate_type" and self._has_both):
+                known = truth.any(1)
+                calibration[head] = fit_calibration(scores[head][known], truth[known], weights[head][0])
+        task = replace(self, calibration=calibration)
+        return task, task._calibrated(scores)
+
+    def measure(self, scores: Scores, targets: np.ndarray) -> Metrics:
+        metrics, truth = super().measure(scores, targets), self.by_head(targets)
+        for head in metrics.keys() & self._harmless.keys():
+            labels = scores[head][truth[head].any(1)].argmax(1)
+            metrics[head]["flagged"] = float(np.mean(labels != self._harmless[head]))
+        return metrics
 
     def loss_weights(self, targets: Tensor) -> Tensor:
-        assert self.class_weights
-        pairs = zip(self.class_weights, targets.long().T, strict=True)
-        return torch.stack(
-            [weights.to(column.device)[column[column != UNLABELLED]].sum() for weights, column in pairs]
-        )
+        return self._weighted_sums(targets)
 
     def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
-        assert self.class_weights
-        losses = [
-            nn.functional.cross_entropy(
-                head, column, weights.to(head), ignore_index=UNLABELLED, reduction="sum"
-            )
-            for head, column, weights in zip(
-                self._by_head(logits), targets.long().T, self.class_weights, strict=True
-            )
-        ]
-        return torch.stack(losses)
+        log_scores = torch.cat([own.log_softmax(1) for own in self.by_head(logits).values()], 1)
+        return self._weighted_sums(-targets * log_scores)
+
+    def _weighted_sums(self, terms: Tensor) -> Tensor:
+        """[rows, labels] → [heads]"""
+        assert self.class_weights is not None
+        return torch.stack([own.sum() for own in self.by_head(terms * self.class_weights.to(terms)).values()])
 
     def int8_weights(self, model: nn.Module, rows: Sequence[Tokens]) -> dict[str, Tensor] | None:
         if not runs_packed(model.encoder):
@@ -153,14 +191,19 @@ class BertMtlTask(ClassifierTask, TrainableTask):
         return quantised(model.encoder, lambda: self.logits(model, rows))
 
     def stored(self) -> tuple[dict[str, Any], dict[str, str]]:
-        settings = {"config": self.config.model_dump(), "encoder_config": self.encoder_config}
+        settings = {
+            "config": self.config.model_dump(),
+            "encoder_config": self.encoder_config,
+            "calibration": {head: asdict(own) for head, own in self.calibration.items()},
+        }
         return settings, {"tokenizer.json": self.subwords.tokenizer.to_str()}
 
     @classmethod
     def restore(cls, card: dict[str, Any], read_file: Callable[[str], str]) -> Self:
         config = BertMtlConfig(**card["config"])
         subwords = Subwords(Tokenizer.from_str(read_file("tokenizer.json")), config.max_tokens)
-        return cls(config, card["heads"], card["scripts"], subwords, card["encoder_config"])
+        calibration = {head: Calibration(**own) for head, own in card.get("calibration", {}).items()}
+        return cls(config, card["heads"], card["scripts"], subwords, card["encoder_config"], calibration)
 
 
 def reconcile(hate: Tensor, hate_type: Tensor, not_hate: int, no_type: int) -> tuple[np.ndarray, np.ndarray]:
@@ -195,11 +238,6 @@ def _heads_in_use(config: BertMtlConfig, train: pa.Table, validation: pa.Table) 
                     f"every training row has the {head} label '{seen[0]}'; a head needs two or more"
                 )
     return heads
-
-
-def _balanced(column: np.ndarray, labels: int) -> Tensor:
-    counts = np.bincount(column[column != UNLABELLED].astype(int), minlength=labels)
-    return torch.from_numpy(counts.sum() / (labels * np.maximum(counts, 1))).float()
 
 
 def _scratch_encoder(config: BertMtlConfig, texts: Iterable[str]) -> tuple[Any, Tokenizer]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import accumulate, pairwise
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,11 +17,12 @@ from hsrnn_dist.corpora.catalog import published_folder
 from hsrnn_dist.corpora.corpus import dicts
 from hsrnn_dist.corpora.selection import read_classified
 from hsrnn_dist.errors import UserError, first_line
+from hsrnn_dist.metrics.calibration import calibration_error
 from hsrnn_dist.metrics.classification import classification_metrics
 from hsrnn_dist.tasks.base import Metrics, Scores, Task, Tokens
 from hsrnn_dist.text.subwords import Subwords
 
-UNLABELLED = -1
+Columns = TypeVar("Columns", np.ndarray, Tensor)
 
 
 @dataclass(frozen=True)
@@ -64,24 +66,38 @@ class ClassifierTask(Task):
         return read_classified(source, self.heads, skip_unknown=published_folder(source) is not None)
 
     def targets(self, table: pa.Table) -> np.ndarray:
-        """Each head's label number."""
-        numbers = {
-            head: {label: number for number, label in enumerate(labels)}
-            for head, labels in self.heads.items()
-        }
+        """The heads side by side: one-hot, or a teacher's scores, or zeros where a row has no label."""
+        pairs = [
+            (head, label, soft_label(head, label)) for head, labels in self.heads.items() for label in labels
+        ]
         rows = (
-            [numbers[head].get(row.get(head, ""), UNLABELLED) for head in self.heads]
-            for row in dicts(table, "labels")
+            [soft.get(key, own.get(head) == label) for head, label, key in pairs]
+            for own, soft in zip(dicts(table, "labels"), dicts(table, "strengths"), strict=True)
         )
-        return np.fromiter(rows, (np.float32, (len(self.heads),)), len(table))
+        return np.fromiter(rows, (np.float32, (len(pairs),)), len(table))
+
+    def by_head(self, values: Columns) -> dict[str, Columns]:
+        ends = list(accumulate(map(len, self.heads.values()), initial=0))
+        return {
+            head: values[:, start:end] for head, (start, end) in zip(self.heads, pairwise(ends), strict=True)
+        }
 
     def measure(self, scores: Scores, targets: np.ndarray) -> Metrics:
         metrics = {}
-        for (head, labels), truth in zip(self.heads.items(), targets.T.astype(int), strict=True):
-            if (known := truth != UNLABELLED).any():
-                figures = classification_metrics(scores[head][known].argmax(1), truth[known], labels)
-                metrics[head] = {"rows": int(known.sum()), **figures}
+        for head, own in self.by_head(targets).items():
+            if (known := own.any(1)).any():
+                given, truth = scores[head][known], own[known].argmax(1)
+                metrics[head] = {
+                    "rows": int(known.sum()),
+                    **classification_metrics(given.argmax(1), truth, self.heads[head]),
+                    "calibration_error": calibration_error(given, truth),
+                }
         return metrics
+
+
+def soft_label(head: str, label: str) -> str:
+    """The key, among a row's strengths, of a teacher's score for a label."""
+    return f"{head}\0{label}"
 
 
 def from_hub(name: str, load: Callable[..., Any], **options: Any) -> tuple[Any, Any]:

@@ -29,10 +29,19 @@ from hsrnn_dist.tasks.bert_mtl import BertMtlTask
 from hsrnn_dist.tasks.hsrnn import HsrnnTask
 from hsrnn_dist.tasks.hub_classifier import load_hub_classifier
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FAMILIES: dict[str, type[TrainableTask]] = {"hsrnn": HsrnnTask, "bert_mtl": BertMtlTask}
 _CARD, _WEIGHTS, _SEEN = "model.json", "model.safetensors", "seen.safetensors"
-_INT8 = "int8.safetensors"
+_INT8, _CASCADE = "int8.safetensors", "cascade"
+
+
+@dataclass(frozen=True)
+class Fallback:
+    """A cascade's teacher. It scores the texts where the student's margin in `heads` is under `cut`."""
+
+    model: Model
+    heads: list[str]
+    cut: float
 
 
 @dataclass
@@ -45,6 +54,7 @@ class Model:
     precisions: dict[str, Any] = field(default_factory=dict)
     """Precision → how it compared with fp32 when the model was saved."""
     int8: dict[str, Tensor] | None = None
+    fallback: Fallback | None = None
 
     @property
     def module(self) -> nn.Module:
@@ -59,6 +69,9 @@ class Model:
 
     def placed(self, device: torch.device, precision: str) -> Model:
         """Ready to score, its module changed in place. `auto` is the fastest approved precision."""
+        fallback = self.fallback and replace(
+            self.fallback, model=self.fallback.model.placed(device, precision)
+        )
         if precision == "auto":
             approved = (name for name, report in self.precisions.items() if report["approved"])
             precision = next((name for name in approved if has_instructions(name, device)), "fp32")
@@ -73,7 +86,7 @@ class Model:
                 f"unknown precision '{precision}'; {suggest(precision, ['auto', 'int8', *DTYPES])}"
             )
         cast_for_scoring(self.module, device, DTYPES.get(precision, torch.float32))
-        return replace(self, int8=None)
+        return replace(self, int8=None, fallback=fallback)
 
     def seen(self, split: str) -> np.ndarray:
         """The keys of the texts in the `train` or `validation` split of the model's run."""
@@ -113,6 +126,25 @@ def save_precisions(folder: Path, model: Model) -> None:
         save_file(model.int8, folder / _INT8)
 
 
+def save_cascade(folder: Path, student: Model, fallback: Fallback) -> None:
+    parts = {"student": student, "teacher": fallback.model}
+    for name, model in parts.items():
+        assert model.folder
+        model.folder.copy_to(Location.of(folder / name))
+    seen = {
+        split: torch.from_numpy(np.union1d(*(model.seen(split) for model in parts.values())))
+        for split in ("train", "validation")
+    }
+    save_file(seen, folder / _SEEN)
+    card = {
+        "format_version": FORMAT_VERSION,
+        "family": _CASCADE,
+        "heads": fallback.heads,
+        "cut": fallback.cut,
+    }
+    (folder / _CARD).write_text(json.dumps(card, indent=2, ensure_ascii=False), "utf-8")
+
+
 def load_model(name: str) -> Model:
     """A model folder, the run that holds one, or a Hugging Face classifier's name or folder."""
     path = Location.of(located(name))
@@ -139,8 +171,12 @@ def _reading(folder: Location | None) -> Iterator[None]:
 
 def _load_folder(name: str, folder: Path) -> Model:
     card = json.loads((folder / _CARD).read_text("utf-8"))
-    if card["format_version"] > FORMAT_VERSION or card["family"] not in FAMILIES:
+    if card["format_version"] > FORMAT_VERSION or card["family"] not in (*FAMILIES, _CASCADE):
         raise UserError(f"{name} was written by a newer hsrnn-dist; upgrade to load it")
+    if card["family"] == _CASCADE:
+        student, teacher = (_load_folder(name, folder / part) for part in ("student", "teacher"))
+        both = hashlib.sha256(json.dumps([student.digest, teacher.digest, card]).encode()).hexdigest()
+        return replace(student, digest=both, fallback=Fallback(teacher, card["heads"], card["cut"]))
     task = FAMILIES[card["family"]].restore(card, lambda file: (folder / file).read_text("utf-8"))
     weights, digest = load_file(folder / _WEIGHTS), hashlib.sha256()
     precisions = card.get("precisions", {})

@@ -55,6 +55,10 @@ class HsrnnTask(TrainableTask):
     """The emotions' correlations over the training rows. Only the loss reads it."""
 
     @classmethod
+    def heads_of(cls, config: HsrnnConfig, splits: Splits) -> dict[str, list[str]]:
+        return {HEAD: config.labels or emotions_of(splits.train)}
+
+    @classmethod
     def cutter(cls, config: HsrnnConfig) -> Segmenter:
         return Segmenter.from_config(config.words)
 
@@ -66,7 +70,7 @@ class HsrnnTask(TrainableTask):
         vocabulary = Vocabulary.count(words, config.words.min_count, config.words.max_vocabulary)
         if len(vocabulary) == 1:
             raise UserError(f"no word occurs {config.words.min_count} times; lower model.words.min_count")
-        heads = {HEAD: config.labels or emotions_of(train)}
+        heads = cls.heads_of(config, splits)
         task = cls(
             config, heads, scripts_of_corpus(train), segmenter, vocabulary, train["are_votes"][0].as_py()
         )
@@ -169,10 +173,10 @@ class HsrnnTask(TrainableTask):
                 losses = kl_loss(logits, shares)
         return losses.sum(0, keepdim=True)
 
-    def tuned(self, scores: Scores, targets: np.ndarray) -> Self:
+    def tuned(self, scores: Scores, targets: np.ndarray) -> tuple[Self, Scores]:
         if self.config.threshold != "learned":
-            return self
-        return replace(self, threshold=best_threshold(scores[HEAD], np.split(targets, 2, 1)[1] > 0))
+            return self, scores
+        return replace(self, threshold=best_threshold(scores[HEAD], np.split(targets, 2, 1)[1] > 0)), scores
 
     def measure(self, scores: Scores, targets: np.ndarray) -> Metrics:
         shares, relevant = np.split(targets, 2, 1)

@@ -124,9 +124,32 @@ class Predictor:
 
 def score_texts(model: Model, texts: Iterable[str]) -> Scores:
     parts = in_lists(texts, _TEXTS_AT_ONCE)
-    scores = joined(model.task.scores(model.module, model.task.encode(part)) for part in parts)
+    return joined(_scores(model, part) for part in parts)
+
+
+def margins(scores: Scores, heads: Iterable[str]) -> np.ndarray:
+    """[rows]: the lead of the top label over the next, in the head where it is least."""
+    return np.min([np.diff(np.sort(scores[head])[:, -2:])[:, 0] for head in heads], 0)
+
+
+def in_order_of(model: Model, other: Model, scores: Scores) -> Scores:
+    """The other's scores, for the model's heads and in the order of its labels."""
+    return {
+        head: scores[head][:, [other.task.heads[head].index(label) for label in labels]]
+        for head, labels in model.task.heads.items()
+    }
+
+
+def _scores(model: Model, texts: Sequence[str]) -> Scores:
+    scores = model.task.scores(model.module, model.task.encode(texts))
     if not all(np.isfinite(values).all() for values in scores.values()):
         raise UserError(f"{model.name} gave scores that are not numbers; try --precision fp32")
+    if fallback := model.fallback:
+        unsure = np.flatnonzero(margins(scores, fallback.heads) < fallback.cut)
+        if len(unsure):
+            second = _scores(fallback.model, [texts[row] for row in unsure.tolist()])
+            for head, values in in_order_of(model, fallback.model, second).items():
+                scores[head][unsure] = values
     return scores
 
 

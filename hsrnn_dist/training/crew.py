@@ -59,7 +59,7 @@ class Crew:
         self._orders.put_nowait_batch([[ray.put(work)]] * self.pool.workers)
         while self._fitting.is_alive() or not self._events.empty():
             try:
-                event = pickle.loads(self._events.get(timeout=0.2))
+                event = pickle.loads(self._events.get(timeout=1))
             except queue.Empty:
                 continue
             if event is None:

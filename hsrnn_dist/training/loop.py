@@ -178,7 +178,7 @@ def _validate(plan: Plan, scorer: nn.Module, shard: Shard) -> tuple[TrainableTas
     scores, targets = held_out_scores(plan.task, scorer, shard)
     if not all(np.isfinite(values).all() for values in scores.values()):
         raise UserError(f"the validation scores became NaN; lower train.lr (now {plan.config.train.lr:g})")
-    task = plan.task.tuned(scores, targets)
+    task, scores = plan.task.tuned(scores, targets)
     figures = task.measure(scores, targets)
     score = float(np.mean([figures[head][task.headline] for head in plan.judged_heads]))
     return task, {"score": score, "validation": figures}

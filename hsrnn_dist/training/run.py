@@ -1,7 +1,7 @@
 """`hsrnn train`, from a config to a run folder."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -31,7 +31,17 @@ def train(config: Config, output: str | Path, overwrite: bool = False) -> dict[s
     """Returns what it writes to metrics.json."""
     root = Location.of(lasting(output))
     check_output(root, overwrite)
-    splits = load_splits(config)
+    return train_on(config, load_splits(config), root, overwrite)
+
+
+def train_on(
+    config: Config,
+    splits: Splits,
+    root: Location,
+    overwrite: bool,
+    more_metrics: Callable[[RunFolder, Sequence[str]], dict[str, Any]] | None = None,
+) -> dict[str, Any]:
+    """`more_metrics` gets the folder with its final model in the draft, and the judged heads."""
     say("Rows: " + ", ".join(f"{count:,} {name}" for name, count in splits.sizes.items()))
     for reason, count in splits.left_out.items():
         say(f"  {count:,} left out: {reason}")
@@ -50,6 +60,7 @@ def train(config: Config, output: str | Path, overwrite: bool = False) -> dict[s
             scores = score_texts(saved, values(splits.test, "text"))
             metrics["test"] = saved.task.measure(scores, plan.task.targets(splits.test))
             say(f"Test: {headlines(plan.task, metrics['test'])}")
+        metrics |= more_metrics(folder, plan.judged_heads) if more_metrics else {}
         folder.finish(metrics)
     say(f"Saved epoch {metrics['best_epoch']} to {root / 'model'}")
     return metrics

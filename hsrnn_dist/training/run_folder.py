@@ -16,7 +16,7 @@ from hsrnn_dist.storage import Location
 from hsrnn_dist.training.checkpoints import Checkpoint, CheckpointStore
 
 _METRICS, _IDENTITY, _UNFINISHED = "metrics.json", "run.json", "unfinished"
-FINAL = "final"
+FINAL, CASCADE = "final", "cascade"
 
 
 def check_output(root: Location, overwrite: bool) -> None:
@@ -27,7 +27,7 @@ def check_output(root: Location, overwrite: bool) -> None:
         if not overwrite and not (root / _UNFINISHED / _METRICS).exists():
             raise UserError(f"{root} holds a finished run; choose another --output, or pass --overwrite")
     elif not (root / _UNFINISHED / _IDENTITY).exists():
-        for name in ("model", "tensorboard", "config.yaml", _UNFINISHED):
+        for name in ("model", *RunFolder.results, _UNFINISHED):
             if (root / name).info().is_file or (root / name).entries():
                 raise UserError(f"{root} already has a {name} that no run wrote; choose another --output")
 
@@ -46,7 +46,7 @@ def open_run(root: Location, overwrite: bool) -> Iterator[RunFolder]:
 class RunFolder:
     root: Location
     guard: Callable[[], None]
-    results: ClassVar[tuple[str, ...]] = ("tensorboard", "config.yaml")
+    results: ClassVar[tuple[str, ...]] = ("tensorboard", "config.yaml", CASCADE)
 
     @property
     def draft(self) -> Location:
@@ -82,7 +82,7 @@ class RunFolder:
             resumes = not changed
         if not resumes:
             self.checkpoints.clear()
-            for name in ("models", "tensorboard"):
+            for name in ("models", "tensorboard", CASCADE):
                 (self.draft / name).delete()
         self.write(_IDENTITY, json.dumps(identity, indent=2, ensure_ascii=False))
         self.write("config.yaml", config_text)

@@ -1,5 +1,6 @@
 import pytest
 
+from hsrnn_dist.config.distill import load_student
 from hsrnn_dist.config.loading import dump_config, load_config
 from hsrnn_dist.config.sweep import load_sweep
 from hsrnn_dist.errors import UserError
@@ -12,7 +13,10 @@ SAMPLE = ROOT / "configs/sample/hsrnn.yaml"
     "path", sorted(ROOT.glob("configs/**/*.yaml")), ids=lambda path: str(path.relative_to(ROOT))
 )
 def test_shipped_configs_load_and_survive_a_round_trip(path, tmp_path):
-    config = load_sweep(path).examples[-1] if "sweep" in str(path.relative_to(ROOT)) else load_config(path)
+    if "sweep" in str(path.relative_to(ROOT)):
+        config = load_sweep(path).examples[-1]
+    else:
+        config = load_student(path).training if path.parent.name == "distill" else load_config(path)
     (tmp_path / "copy.yaml").write_text(dump_config(config))
     assert load_config(tmp_path / "copy.yaml") == config
 

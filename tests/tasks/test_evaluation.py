@@ -1,10 +1,15 @@
 import json
+from dataclasses import replace
 
+import numpy as np
 import pytest
+import torch
 
 import hsrnn_dist
 from hsrnn_dist.config.loading import load_config
 from hsrnn_dist.corpora.selection import load_splits
+from hsrnn_dist.tasks.folder import load_model, save_model
+from hsrnn_dist.tasks.predictor import score_texts
 from hsrnn_dist.training.plan import make_plan
 from tests.support import CLASSIFIER, RANKER, ROOT, SAMPLE, sample_rows, write_csv
 
@@ -71,3 +76,31 @@ def test_held_out_rows_shape_neither_vocabulary_nor_vectors_nor_omega(tmp_path):
         return plan.task.vocabulary.words, plan.task.omega.tolist(), model.embedding.weight.tolist()
 
     assert prepared("长颈鹿，" * 9, "1") == prepared("开心，" * 9, "0.1")
+
+
+def test_the_probe_gives_the_flagged_share_of_each_kind_and_cannot_be_trained_on(evaluate):
+    groups = evaluate("identity_probe", "--model", CLASSIFIER, "--by", "kind")["groups"]
+    harmless, abusive = groups["harmless"]["hate"], groups["abusive"]["hate"]
+    assert (harmless["rows"], abusive["rows"]) == (240, 200)
+    assert (1 - harmless["flagged"], abusive["flagged"]) == pytest.approx(
+        (harmless["accuracy"], abusive["accuracy"])
+    )
+    config = load_config(ROOT / "configs/sample/bert_mtl.yaml", ["data.train=[sample_posts,identity_probe]"])
+    assert set(load_splits(config).train["corpus"].to_pylist()) == {"sample_posts"}
+
+
+def test_calibration_is_stored_applied_and_keeps_the_hate_heads_consistent(tmp_path):
+    config = load_config(ROOT / "configs/sample/bert_mtl.yaml")
+    splits = load_splits(config)
+    stored = load_model(CLASSIFIER).placed(torch.device("cpu"), "fp32")
+    task = replace(stored.task, class_weights=make_plan(config, splits, print)[0].task.class_weights)
+    texts, targets = splits.validation["text"].to_pylist(), task.targets(splits.validation)
+    tuned, expected = task.tuned(raw := score_texts(stored, texts), targets)
+    save_model(tmp_path, tuned, stored.module.state_dict(), splits, {})
+    scores = score_texts(load_model(str(tmp_path)).placed(torch.device("cpu"), "fp32"), texts)
+    for head, truth in task.by_head(targets).items():
+        assert scores[head] == pytest.approx(expected[head], abs=1e-5)
+        if head != "hate_type":
+            assert -np.log(scores[head][truth > 0]).mean() < -np.log(raw[head][truth > 0]).mean()
+    harmless = [task.top_labels(head, scores[head]) == label for head, label in task.config.harmless.items()]
+    assert (harmless[0] == harmless[1]).all()

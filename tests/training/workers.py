@@ -23,8 +23,8 @@ def set_up(config, rank=0, workers=1):
     if "emotion" in plan.task.heads:
         # Of two workers, one then has hate labels only and the other emotion labels only.
         shard.targets, training = shard.targets.copy(), shard.streams >= 0
-        shard.targets[training & (shard.seats % 2 == 0), 2] = -1
-        shard.targets[training & (shard.seats % 2 == 1), :2] = -1
+        for head, targets in plan.task.by_head(shard.targets).items():
+            targets[training & (shard.seats % 2 == (head != "emotion"))] = 0
     return plan, model, shard
 
 

@@ -1,0 +1,1 @@
+"""Training a small student on what teachers say of unlabelled text."""
