@@ -56,6 +56,8 @@ Sources = Annotated[list[Source], BeforeValidator(_as_sources)]
 class DataConfig(Section):
     train: Annotated[Sources, Field(min_length=1)]
     """Pooled. An epoch is one pass over their training rows."""
+    supplement: Sources = []
+    """More training rows, pooled with those of `train`. None is used for validation or testing."""
     auxiliary: Sources = []
     """Each gets one step after every step on `train`, and is cycled."""
     validation_share: Annotated[float, Field(gt=0, lt=1)] = 0.1
@@ -71,8 +73,12 @@ class DataConfig(Section):
     """Score the chosen model on the test rows. Turn it off while choosing settings."""
 
     @property
+    def labelled_sources(self) -> list[Source]:
+        return [*self.train, *self.supplement, *self.auxiliary]
+
+    @property
     def sources(self) -> list[Source]:
-        return [*self.train, *self.auxiliary, *self.validation_avoids]
+        return [*self.labelled_sources, *self.validation_avoids]
 
     @model_validator(mode="after")
     def _fold_exists(self) -> Self:

@@ -21,6 +21,7 @@ _PROBE = "identity_probe"
 
 PUBLISHED: dict[str, Callable[[Path], Iterator[Row]]] = {
     "ren_cecps": emotion_corpora.ren_cecps,
+    "ren_cecps_sentences": emotion_corpora.ren_cecps_sentences,
     "sina2012": emotion_corpora.sina,
     "semeval2007": emotion_corpora.semeval2007,
     "tec": emotion_corpora.tec,
@@ -53,7 +54,7 @@ def read_corpus(source: Source, heads: Iterable[str] = ()) -> pa.Table:
     elif name == _PROBE:
         rows = identity_probe()
     elif folder := published_folder(source):
-        rows = _published(folder)
+        rows = _published(Path(name).name, folder)
     else:
         path = located(name)
         if path.isidentifier() and not Path(path).exists():
@@ -72,20 +73,21 @@ def published_folder(source: Source) -> Path | None:
     path = Path(source.path).expanduser()
     if path.name not in PUBLISHED or "://" in source.path:
         return None
+    path = path.with_name(path.name.removesuffix("_sentences"))
     if source.path in PUBLISHED and (root := os.environ.get("HSRNN_DATA")):
-        path = Path(root).expanduser() / source.path
+        path = Path(root).expanduser() / path
     else:
         path = Path(located(str(path)))
         if source.path in PUBLISHED and not path.is_dir():
-            path = Path(DOWNLOADS_FOLDER).expanduser() / source.path
+            path = Path(DOWNLOADS_FOLDER).expanduser() / path.name
     if not path.is_dir():
         raise UserError(f"no folder {path}; set HSRNN_DATA to the folder that holds {path.name}/")
     return path
 
 
-def _published(folder: Path) -> Iterator[Row]:
+def _published(name: str, folder: Path) -> Iterator[Row]:
     try:
-        yield from PUBLISHED[folder.name](folder)
+        yield from PUBLISHED[name](folder)
     except (ValueError, IndexError) as error:
         raise UserError(
             f"{folder} is not laid out as {folder.name} is published: {first_line(error)}"

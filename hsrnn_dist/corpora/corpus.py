@@ -8,6 +8,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,8 @@ class Row:
     """Other columns, to group scores by."""
     left_out: str | None = None
     """Why the row cannot be used."""
+    part_of: str | None = None
+    """The text of the document that it comes from. It then counts as that text, and is held out with it."""
 
 
 def build_table(corpus: str, rows: Iterable[Row]) -> pa.Table:
@@ -72,9 +75,16 @@ def _checked(corpus: str, row: Row) -> dict[str, Any]:
     else:
         unlabelled = "no label"
     left_out = row.left_out or text_problem(row.text) or unlabelled
-    return {**vars(row), "corpus": corpus, "key": _key(row.text), "relevant": relevant, "left_out": left_out}
+    return {
+        **vars(row),
+        "corpus": corpus,
+        "key": _key(row.part_of or row.text),
+        "relevant": relevant,
+        "left_out": left_out,
+    }
 
 
+@lru_cache(maxsize=1)  # The parts of a document come one after another.
 def _key(text: str) -> int:
     plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
     return int.from_bytes(hashlib.blake2b(plain.encode(), digest_size=8).digest(), "little", signed=True)

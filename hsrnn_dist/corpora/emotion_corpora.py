@@ -17,6 +17,19 @@ _EKMAN = ("anger", "disgust", "fear", "joy", "sadness", "surprise")
 
 
 def ren_cecps(folder: Path) -> Iterator[Row]:
+    return (post for post, _ in _blog_posts(folder))
+
+
+def ren_cecps_sentences(folder: Path) -> Iterator[Row]:
+    for post, document in _blog_posts(folder):
+        for number, sentence in enumerate(document.iter("sentence")):
+            intensities = {
+                emotion: float(sentence.findtext(emotion, "").strip() or 0) for emotion in _BLOG_EMOTIONS
+            }
+            yield Row(f"{post.id}:{number}", sentence.get("S", ""), strengths=intensities, part_of=post.text)
+
+
+def _blog_posts(folder: Path) -> Iterator[tuple[Row, ElementTree.Element]]:
     for path in sorted(folder.rglob("*.xml")):
         try:
             document = ElementTree.parse(path).getroot()
@@ -29,7 +42,10 @@ def ren_cecps(folder: Path) -> Iterator[Row]:
             for paragraph in document.iter("paragraph")
         ]
         left_out = None if "".join(paragraphs).strip() else "no sentences"
-        yield Row(path.stem, "\n".join(title + paragraphs), strengths=intensities, left_out=left_out)
+        yield (
+            Row(path.stem, "\n".join(title + paragraphs), strengths=intensities, left_out=left_out),
+            document,
+        )
 
 
 def sina(folder: Path) -> Iterator[Row]:

@@ -19,7 +19,7 @@ def load_splits(config: Config) -> Splits:
 def read_corpora(config: Config) -> list[pa.Table]:
     """A table for each of `config.data.sources`."""
     model, data = config.model, config.data
-    labelled = [*data.train, *data.auxiliary]
+    labelled = data.labelled_sources
     if isinstance(model, BertMtlConfig):
         tables = [read_classified(source, model.heads) for source in labelled]
     else:
@@ -29,8 +29,11 @@ def read_corpora(config: Config) -> list[pa.Table]:
 
 
 def split_corpora(tables: Sequence[pa.Table], data: DataConfig) -> Splits:
-    main, labelled = len(data.train), len(data.train) + len(data.auxiliary)
-    return make_splits(tables[:main], tables[main:labelled], tables[labelled:], data)
+    rest = iter(tables)
+    main, supplement, auxiliary = (
+        [next(rest) for _ in own] for own in (data.train, data.supplement, data.auxiliary)
+    )
+    return make_splits(main, auxiliary, list(rest), data, supplement)
 
 
 def read_classified(

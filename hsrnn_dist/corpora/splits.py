@@ -46,12 +46,16 @@ class Splits:
 
 
 def make_splits(
-    main: Sequence[pa.Table], auxiliary: Sequence[pa.Table], avoided: Sequence[pa.Table], config: DataConfig
+    main: Sequence[pa.Table],
+    auxiliary: Sequence[pa.Table],
+    avoided: Sequence[pa.Table],
+    config: DataConfig,
+    supplement: Sequence[pa.Table] = (),
 ) -> Splits:
     if config.folds:
         main = [_with_test_fold(pa.concat_tables(main), config)]
     no_keys = np.empty(0, np.int64)
-    test_keys = np.concatenate([_keys_in(table, "test") for table in (*main, *auxiliary)])
+    test_keys = np.concatenate([_keys_in(table, "test") for table in (*main, *supplement, *auxiliary)])
     reserved = np.concatenate([no_keys, *(text_keys(table) for table in (*auxiliary, *avoided))])
     main = [_with_validation(table, config, np.append(test_keys, reserved)) for table in main]
     auxiliary = [_with_validation(table, config, test_keys) for table in auxiliary]
@@ -65,7 +69,8 @@ def make_splits(
         leaks = in_split(table, "train") & np.isin(keys, validation_keys)
         return leave_out(table, leaks, "text is also in the validation set")
 
-    tables = [without_leaks(table) for table in (pa.concat_tables(main), *auxiliary)]
+    pooled = pa.concat_tables([*main, *map(_for_training, supplement)])
+    tables = [without_leaks(table) for table in (pooled, *auxiliary)]
     streams = [_rows_in(table, "train") for table in tables]
     validation = [_rows_in(table, "validation") for table in tables]
     if not validation[0].num_rows or not all(stream.num_rows for stream in streams):
@@ -75,6 +80,11 @@ def make_splits(
     validation[1:] = [_without_heads(table, main_heads) for table in validation[1:]]
     left_out = left_out_counts(pa.concat_tables(tables))
     return Splits(streams, pa.concat_tables(validation), _rows_in(tables[0], "test"), left_out)
+
+
+def _for_training(table: pa.Table) -> pa.Table:
+    table = leave_out(table, in_split(table, "test"), "a supplement's test row")
+    return with_column(table, "split", pa.repeat("train", len(table)))
 
 
 def _with_test_fold(table: pa.Table, config: DataConfig) -> pa.Table:

@@ -46,7 +46,7 @@ class Corpora:
         return self._cutters[key]
 
     def shared(self, config: Config, cores: int) -> list[SharedTable]:
-        tables, labelled = [], len(config.data.train) + len(config.data.auxiliary)
+        tables, labelled = [], len(config.data.labelled_sources)
         for number, (digest, table) in enumerate(self._tables(config)):
             cutter = self.cutter(config) if number < labelled else None
             if (digest, cutter) not in self._shared:
@@ -57,7 +57,7 @@ class Corpora:
         return tables
 
     def _tables(self, config: Config) -> list[tuple[str, pa.Table]]:
-        sources = {"train", "auxiliary", "validation_avoids"}
+        sources = {"train", "supplement", "auxiliary", "validation_avoids"}
         key = config.model_dump_json(include={"data": sources, "model": {"heads", "labels"}})
         if key not in self._read:
             also = "split", "are_votes", "left_out"

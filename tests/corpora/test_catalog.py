@@ -5,10 +5,13 @@ import json
 import openpyxl
 import pytest
 
+from hsrnn_dist.config.loading import load_config
 from hsrnn_dist.config.schema import Source
 from hsrnn_dist.corpora.catalog import read_corpus
 from hsrnn_dist.corpora.corpus import dicts
+from hsrnn_dist.corpora.selection import load_splits
 from hsrnn_dist.errors import UserError
+from tests.support import ROOT
 
 BLOG_EMOTIONS = ("Joy", "Hate", "Love", "Sorrow", "Anxiety", "Surprise", "Anger", "Expect")
 
@@ -132,3 +135,22 @@ def test_missing_corpora_are_named(refusal, monkeypatch, tmp_path):
     assert "dev.csv" in refusal("corpus", "stats", "cold")
     monkeypatch.delenv("HSRNN_DATA")
     assert "HSRNN_DATA" in refusal("corpus", "stats", "tec")
+
+
+def test_a_supplement_only_trains_and_a_held_out_posts_sentences_stay_out(tmp_path):
+    for n in range(20):
+        body = "".join(f'<sentence S="第{n}篇{part}。"><Love>0.5</Love></sentence>' for part in "甲乙")
+        (tmp_path / f"ren_cecps/{n}.xml").write_text(blog(0.5, f"<paragraph>{body}</paragraph>"), "utf-8")
+    recipe = ROOT / "configs/hsrnn/blogs.yaml"
+    splits, plain = (load_splits(load_config(recipe, keys)) for keys in ([], ["data.supplement=[]"]))
+    assert (splits.validation, splits.test) == (plain.validation, plain.test)
+    posts = {name for name in plain.train["id"].to_pylist() if name.isdigit()}
+    assert set(splits.train["id"].to_pylist()) - set(plain.train["id"].to_pylist()) == {
+        f"{name}:{n}" for name in posts for n in (0, 1)
+    }
+
+
+def test_a_supplements_test_rows_are_neither_trained_on_nor_tested():
+    splits = load_splits(load_config(ROOT / "configs/sample/bert_mtl.yaml", ["data.supplement=cold"]))
+    assert splits.train["text"].to_pylist()[-2:] == ["甲", "乙"]
+    assert (len(splits.test), splits.left_out["a supplement's test row"]) == (0, 1)
