@@ -32,6 +32,13 @@ def load_config(path: str | Path, overrides: Sequence[str] = ()) -> Config:
     return checked(Config, resolved(tree, parse_overrides(overrides)))
 
 
+def require_network(config: Config) -> None:
+    if config.baseline:
+        raise UserError(
+            f"{config.baseline.title} is only for comparison and leaves no model; use hsrnn sweep"
+        )
+
+
 def read_tree(path: str | Path, extended_by: Sequence[str] = ()) -> dict[str, Any]:
     """A file's settings, on top of those of the file that it `extends`."""
     file = Location.of(located(str(path)))

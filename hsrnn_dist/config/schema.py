@@ -14,6 +14,9 @@ from pydantic import (
     model_validator,
 )
 
+from hsrnn_dist.config.methods import BASELINES, NETWORKS, Baseline
+from hsrnn_dist.errors import suggest
+
 Share = Annotated[float, Field(ge=0, lt=1)]
 
 
@@ -112,6 +115,10 @@ class VectorsConfig(Section):
 
 class HsrnnConfig(Section):
     family: Literal["hsrnn"]
+    method: str = "hsrnn"
+    """Or `slstm_att` or `han`, or in a sweep any of the others in methods.py."""
+    setting: PositiveFloat | None = None
+    """The main setting of one of those others. Default: a sweep tries several."""
     labels: list[str] | None = None
     """Default: the emotions of the training corpus."""
     hidden: PositiveInt = 128
@@ -125,6 +132,14 @@ class HsrnnConfig(Section):
     """Θ: emotions that score above it are relevant."""
     words: WordsConfig = WordsConfig()
     vectors: VectorsConfig = VectorsConfig()
+
+    @model_validator(mode="after")
+    def _method_exists(self) -> Self:
+        if self.method not in (methods := [*NETWORKS, *BASELINES]):
+            raise ValueError(f"unknown method '{self.method}'; {suggest(self.method, methods)}")
+        if self.method == "han" and self.hidden % 2:
+            raise ValueError("han gives each direction half of hidden, which must be even")
+        return self
 
 
 class ScratchEncoder(Section):
@@ -236,3 +251,7 @@ class Config(Section):
     checkpoint: CheckpointConfig = CheckpointConfig()
     cluster: ClusterConfig = ClusterConfig()
     deepspeed: DeepSpeedConfig = DeepSpeedConfig()
+
+    @property
+    def baseline(self) -> Baseline | None:
+        return BASELINES.get(self.model.method) if isinstance(self.model, HsrnnConfig) else None

@@ -17,6 +17,7 @@ from hsrnn_dist.errors import UserError
 Values = dict[str, Any]
 """Config key → value."""
 MAX_TRIALS = 10_000
+METHOD, MAIN_SETTING = "model.method", "model.setting"
 _AXES = ("compare", "grid", "search")
 _REPEATS = {"data.fold": "folds", "seed": "seeds"}
 
@@ -76,6 +77,8 @@ class SweepConfig(Section):
     def _axes_are_sound(self) -> Self:
         if self.grid and self.search:
             raise ValueError("give a grid or a search, not both; sweep.grid={} removes the grid")
+        if METHOD in (*self.grid, *self.search):
+            raise ValueError(f"list {METHOD} under sweep.compare, so that each method is tuned and reported")
         for key in self.keys:
             if key in _REPEATS:
                 raise ValueError(f"{key} is not a setting to choose; list it under sweep.{_REPEATS[key]}")
@@ -121,13 +124,28 @@ class Space:
     @cached_property
     def trial_count(self) -> int:
         sweep = self.sweep
-        first = {key: values[0] for key, values in (sweep.compare | sweep.grid).items()}
-        first |= {key: own.low if isinstance(own, Range) else own[0] for key, own in sweep.search.items()}
-        folds = len(sweep.folds or range(self.config(first).data.folds or 1))
+        folds = len(sweep.folds or range(self.config(self._first).data.folds or 1))
         count = folds * len(sweep.seeds or [0]) * (sweep.samples if sweep.search else 1)
         for values in (sweep.compare | sweep.grid).values():
             count *= len(values)
         return count
+
+    def baseline_grid(self, row: Values) -> dict[str, Sequence[Any]] | None:
+        """A method that is no network has one setting to tune, and the sweep's own grid is not for it."""
+        config = self.config(self._first | row)
+        if not config.baseline:
+            return None
+        fixed = config.model.model_dump()["setting"]
+        return {
+            MAIN_SETTING: self.sweep.grid.get(MAIN_SETTING) or ([fixed] if fixed else config.baseline.values)
+        }
+
+    @cached_property
+    def _first(self) -> Values:
+        first = {key: values[0] for key, values in (self.sweep.compare | self.sweep.grid).items()}
+        return first | {
+            key: own.low if isinstance(own, Range) else own[0] for key, own in self.sweep.search.items()
+        }
 
     def takes_whole_numbers(self, key: str) -> bool:
         value: Any = self.examples[0].model_dump()

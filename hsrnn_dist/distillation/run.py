@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from hsrnn_dist.addresses import lasting
 from hsrnn_dist.config.distill import StudentConfig
+from hsrnn_dist.config.loading import require_network
 from hsrnn_dist.console import say
 from hsrnn_dist.corpora.corpus import text_keys
 from hsrnn_dist.corpora.selection import load_splits
@@ -35,6 +36,7 @@ def distill(
 ) -> dict[str, Any]:
     """Returns what it writes to metrics.json."""
     root, training = Location.of(lasting(output)), config.training
+    require_network(training)
     check_output(root, overwrite)
     splits, teachers = load_splits(training), [load_model(name) for name in teacher_names]
     heads = FAMILIES[config.model.family].heads_of(config.model, splits)

@@ -61,6 +61,11 @@ def best_threshold(scores: np.ndarray, relevant: np.ndarray) -> float:
     return float(max(candidates, key=example_f1))
 
 
+def correlations(shares: np.ndarray) -> np.ndarray:
+    """ω: [emotions, emotions]"""
+    return (columns := standardise(shares, 0)).T @ columns
+
+
 def standardise(values: np.ndarray, axis: int) -> np.ndarray:
     """Centre and scale to unit length, so that dot products are correlations. A constant gives 0."""
     centred = values - values.mean(axis, keepdims=True, dtype=np.float64)

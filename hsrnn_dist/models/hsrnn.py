@@ -14,9 +14,9 @@ output layer. This only rescales the weights that read it: the model is still th
 class Level(nn.Module):
     """Equations 21-24, and again 25-28: a sequence of vectors in, one vector out."""
 
-    def __init__(self, inputs: int, hidden: int, steps: int, window: int) -> None:
+    def __init__(self, encoder: nn.Module, hidden: int) -> None:
         super().__init__()
-        self.encoder = SLSTM(inputs, hidden, steps, window)
+        self.encoder = encoder
         self.project = nn.Linear(hidden, hidden)
         self.context = nn.Linear(hidden, 1, bias=False)
 
@@ -28,6 +28,9 @@ class Level(nn.Module):
 
 
 class HSRNN(nn.Module):
+    encoder: type[nn.Module] = SLSTM
+    gain = GAIN
+
     def __init__(
         self,
         vocabulary: int,
@@ -40,13 +43,13 @@ class HSRNN(nn.Module):
     ) -> None:
         super().__init__()
         self.embedding = nn.Embedding(vocabulary, embedding)
-        self.sentence = Level(embedding, hidden, steps, window)
-        self.document = Level(hidden, hidden, steps, window)
+        self.sentence = Level(self.encoder(embedding, hidden, steps, window), hidden)
+        self.document = Level(self.encoder(hidden, hidden, steps, window), hidden)
         self.output = OutputLayer(hidden, emotions)
         self.dropout = Dropout(dropout)
 
     def forward(self, words: Tensor, sentence_lengths: Tensor, document_lengths: Tensor) -> Tensor:
         """words [words], words a sentence [sentences], sentences a document [documents] → logits"""
         sentences = self.sentence(self.dropout(self.embedding(words)), sentence_lengths)
-        documents = self.document(self.dropout(GAIN * sentences), document_lengths)
-        return self.output(self.dropout(GAIN * documents))
+        documents = self.document(self.dropout(self.gain * sentences), document_lengths)
+        return self.output(self.dropout(self.gain * documents))

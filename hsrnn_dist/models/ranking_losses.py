@@ -23,8 +23,8 @@ def threshold_loss(
     margin = g - math.log(threshold)
     return (
         _pairwise(g, shares, relevant, omega.clamp(min=0))
-        + _group_mean((-margin * relevant).exp(), relevant)
-        + _group_mean(margin.exp(), ~relevant)
+        + group_mean((-margin * relevant).exp(), relevant)
+        + group_mean(margin.exp(), ~relevant)
     )
 
 
@@ -32,14 +32,19 @@ def kl_loss(logits: Tensor, shares: Tensor) -> Tensor:
     return torch.nn.functional.kl_div(logits.log_softmax(1), shares, reduction="none").sum(1)
 
 
-def _pairwise(g: Tensor, shares: Tensor, relevant: Tensor, omega: Tensor) -> Tensor:
+def pair_groups(shares: Tensor, relevant: Tensor) -> tuple[Tensor, Tensor]:
+    """[documents, t, s]: where t should outrank s, among the relevant emotions and against the rest."""
     among_relevant = relevant[:, :, None] & relevant[:, None, :] & (shares[:, :, None] > shares[:, None, :])
-    against_rest = relevant[:, :, None] & ~relevant[:, None, :]
+    return among_relevant, relevant[:, :, None] & ~relevant[:, None, :]
+
+
+def _pairwise(g: Tensor, shares: Tensor, relevant: Tensor, omega: Tensor) -> Tensor:
+    among_relevant, against_rest = pair_groups(shares, relevant)
     # Masked before exp: an unused pair could overflow, and 0 × inf is NaN.
     gap = (g[:, :, None] - g[:, None, :]) * (among_relevant | against_rest)
     cost = (-gap).exp() + omega * gap.square()
-    return _group_mean(cost, among_relevant) + _group_mean(cost, against_rest)
+    return group_mean(cost, among_relevant) + group_mean(cost, against_rest)
 
 
-def _group_mean(values: Tensor, group: Tensor) -> Tensor:
+def group_mean(values: Tensor, group: Tensor) -> Tensor:
     return (values * group).flatten(1).sum(1) / group.flatten(1).sum(1).clamp(min=1)

@@ -82,6 +82,7 @@ class SweepFolder(RunFolder):
         folder.move_results_up()
         if metrics := folder.metrics():
             trial.history, trial.is_finished, trial.test = metrics["history"], True, metrics.get("test")
+            trial.test_seconds = metrics.get("test_seconds", 0)
         elif (folder.draft / PAUSED).exists():
             trial.history = json.loads((folder.draft / PAUSED).read())
 

@@ -34,13 +34,16 @@ def run_sweep(space: Space, output: str | Path, overwrite: bool = False) -> list
         cases = [Case(values) for values in combinations(space.sweep.compare)]
         agenda = Agenda([search_of(case, space, lambda own: folder.setting(space, own)) for case in cases])
 
+        known = sum(len(setting.trials) for case in cases for setting in case.settings)
+        total = space.trial_count if space.sweep.search else known
+
         def announce(setting: Setting, trial: Trial) -> None:
             done = sum(own.is_finished for case in cases for other in case.settings for own in other.trials)
             outcome = (
                 f"failed: {trial.error}" if trial.error else "finished" if trial.is_finished else "paused"
             )
             where = f"{describe(setting.values)}, fold {trial.config.data.fold}, seed {trial.config.seed}"
-            say(f"[{done}/{space.trial_count}] {where}: {outcome}")
+            say(f"[{done}/{total}] {where}: {outcome}")
 
         if agenda.due():
             for config in space.examples:
@@ -75,7 +78,8 @@ def _write_results(cases: list[Case], space: Space, corpora: Corpora, folder: Sw
     settings = [setting for case in cases for setting in case.settings]
     trials = [trial for setting in settings for trial in setting.trials]
     errors = [trial.error for trial in trials if trial.error] + [own.error for own in settings if own.error]
-    if (chosen := best(settings)) is None:
+    networks = [setting for setting in settings if setting.trials and not setting.trials[0].config.baseline]
+    if (chosen := best(networks) or best(settings)) is None:
         kind = UserError if isinstance(errors[0], UserError) else ClusterError
         raise kind(f"no setting finished on all its folds and seeds: {errors[0]}")
     # Folds have different validation rows, so a higher score in another fold means no better model.
@@ -87,7 +91,9 @@ def _write_results(cases: list[Case], space: Space, corpora: Corpora, folder: Sw
     metrics, before = folder.of(winner).metrics() or {}, folder.metrics() or {}
     metrics["chosen"] = {"trial": winner.path, "values": chosen.values, "mean_validation_score": chosen.score}
     folder.draft.delete()
-    if before.get("history") == metrics["history"] and (folder.root / "model").entries():
+    if winner.config.baseline:
+        say("No network finished, so there is no model to save")
+    elif before.get("history") == metrics["history"] and (folder.root / "model").entries():
         metrics["precisions"] = before["precisions"]  # It is the same model, and a job may be reading it.
     else:
         splits = split_corpora(corpora.tables(winner.config), winner.config.data)
@@ -96,7 +102,7 @@ def _write_results(cases: list[Case], space: Space, corpora: Corpora, folder: Sw
     plot = rate_plot(cases)
     files = {
         "config.yaml": dump_config(winner.config),
-        TABLE: trials_parquet(cases, space.sweep.keys, chosen),
+        TABLE: trials_parquet(cases, chosen),
         SUMMARY: summary(cases, chosen, winner, metrics["judged_heads"], PLOT if plot else None),
         PLOT: plot,
     }
@@ -111,4 +117,4 @@ def _write_results(cases: list[Case], space: Space, corpora: Corpora, folder: Sw
             folder.of(trial).checkpoints.clear()
             (folder.of(trial).draft / "models").delete()
     say(f"Chose {describe(chosen.values)}, with a mean validation score of {chosen.score:.4f}")
-    say(f"Saved its model to {folder.root / 'model'}, and the figures to {folder.root / SUMMARY}")
+    say(f"The results are in {folder.root}; start with {SUMMARY}")

@@ -36,9 +36,10 @@ class Agenda:
 
 def search_of(case: Case, space: Space, make: MakeSetting) -> Search:
     """Adds the settings that it tries to the case."""
-    if space.sweep.search:
+    grid = space.baseline_grid(case.values)
+    if space.sweep.search and not grid:
         return _optuna_search(case, space, make)
-    case.settings += [make(case.values | values) for values in combinations(space.sweep.grid)]
+    case.settings += [make(case.values | values) for values in combinations(grid or space.sweep.grid)]
     return race(case.settings, space.sweep)
 
 

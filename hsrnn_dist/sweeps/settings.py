@@ -21,6 +21,7 @@ class Trial:
     history: list[Epoch] = field(default_factory=list)
     is_finished: bool = False
     test: Metrics | None = None
+    test_seconds: float = 0
     error: Exception | None = None
 
 

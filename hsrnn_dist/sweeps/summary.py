@@ -3,10 +3,11 @@
 import json
 import re
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
-from hsrnn_dist.config.sweep import Values
+from hsrnn_dist.config.sweep import METHOD, Values
+from hsrnn_dist.sweeps import methods
 from hsrnn_dist.sweeps.settings import Case, Setting, Trial
 from hsrnn_dist.sweeps.table import steps_of
 
@@ -29,11 +30,12 @@ def summary(
 ) -> str:
     settings = [setting for case in cases for setting in case.settings]
     pairs = [(setting, trial) for setting in settings for trial in setting.trials]
+    source = "" if winner.config.baseline else f" `model/` is from `{winner.path}`."
     steps = sum(steps_of(*pair) for pair in pairs)
     split = "test" if winner.test else "validation"
     parts = [
         "# Sweep",
-        f"Chosen on validation rows: **{_text(describe(chosen.values))}**. `model/` is from `{winner.path}`.",
+        f"Chosen on validation rows: **{_text(describe(chosen.values))}**.{source}",
         f"{len(settings)} setting(s) in {len(pairs)} trial(s) took {steps:,} training steps. "
         "Figures are the mean ± the sample deviation over folds and seeds.",
     ]
@@ -58,7 +60,9 @@ def describe(values: Values) -> str:
     def short(value: Any) -> str:
         return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False).replace('"', "")
 
-    return ", ".join(f"{key}={short(value)}" for key, value in values.items()) or "the config as it is"
+    name, values = methods.title(values) if METHOD in values else ("", values)
+    parts = [name, *(f"{key}={short(value)}" for key, value in values.items())]
+    return ", ".join(filter(None, parts)) or "the config as it is"
 
 
 def _paper_table(cases: Sequence[Case], head: str, split: str) -> str:
@@ -74,14 +78,27 @@ def _paper_table(cases: Sequence[Case], head: str, split: str) -> str:
         columns = {name: f"F1 {name[3:]}" for name in names if name.startswith("f1_")} | {
             "macro_f1": "Macro F1"
         }
+    has_methods = METHOD in cases[0].values
     rows = [
         [
             describe(case.chosen.values) if case.chosen else f"{describe(case.values)}: failed",
             *(_spread([figures[name] for figures in trials if name in figures]) for name in columns),
+            *(methods.cells(case, cases, split) if has_methods else ()),
         ]
         for case, trials in found.items()
     ]
-    return _table(["Setting", *columns.values()], rows)
+    leaders = set()
+    for column, (name, heading) in enumerate(columns.items(), 1):
+        means = {
+            row: statistics.fmean(own) * (-1 if "↓" in heading else 1)
+            for row, trials in enumerate(found.values(), 1)
+            if (own := [figures[name] for figures in trials if name in figures])
+        }
+        leaders |= {
+            (row, column) for row, mean in means.items() if len(means) > 1 and mean == max(means.values())
+        }
+    table = _table(["Setting", *columns.values(), *methods.COLUMNS * has_methods], rows, leaders)
+    return f"{table}\n\n{methods.NOTE}" if has_methods else table
 
 
 def _standing(setting: Setting) -> list[object]:
@@ -96,8 +113,16 @@ def _spread(values: Sequence[float]) -> str:
     return f"{statistics.fmean(values):.4f} ± {statistics.stdev(values):.4f}"
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [f"| {' | '.join(map(_text, row))} |" for row in (header, *rows)]
+def _table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], bold: Container[tuple[int, int]] = ()
+) -> str:
+    """`bold` has rows and columns. The header is row 0."""
+    lines = []
+    for row, cells in enumerate((header, *rows)):
+        texts = (
+            f"**{text}**" if (row, column) in bold else text for column, text in enumerate(map(_text, cells))
+        )
+        lines.append(f"| {' | '.join(texts)} |")
     return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
 
 

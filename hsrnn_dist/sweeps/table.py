@@ -12,12 +12,13 @@ from hsrnn_dist.sweeps.settings import Case, Setting, Trial
 _TYPES = {"error": pa.string(), "best_epoch": pa.int64(), "validation_score": pa.float64()}
 
 
-def trials_parquet(cases: Sequence[Case], keys: Sequence[str], chosen: Setting) -> bytes:
+def trials_parquet(cases: Sequence[Case], chosen: Setting) -> bytes:
     pairs = [(setting, trial) for case in cases for setting in case.settings for trial in setting.trials]
     rows = [
         {**_row(setting, trial), "chosen": setting is chosen, **_figures(setting, trial)}
         for setting, trial in pairs
     ]
+    keys = dict.fromkeys(key for setting, _ in pairs for key in setting.values)
     columns = {key: _plain([setting.values.get(key) for setting, _ in pairs]) for key in keys}
     for name in dict.fromkeys(name for row in rows for name in row):
         columns[name] = pa.array([row.get(name) for row in rows], _TYPES.get(name))

@@ -11,7 +11,9 @@ from typing import Any
 import ray
 import ray.tune
 import torch
+from threadpoolctl import threadpool_limits
 
+from hsrnn_dist.config.loading import dump_config
 from hsrnn_dist.config.schema import Config
 from hsrnn_dist.corpora.selection import split_corpora
 from hsrnn_dist.errors import ClusterError, UserError, last_line
@@ -68,12 +70,20 @@ def _trainer() -> Trainer:
 def _train(order: Order, folder: RunFolder, trainer: Trainer) -> None:
     config = order.config
     splits = split_corpora([table.fetch() for table in order.tables], config.data)
+    if config.baseline:
+        from hsrnn_dist.baselines.run import run_baseline  # scikit-learn takes a second to import.
+
+        folder.write("config.yaml", dump_config(config))
+        with threadpool_limits(order.threads):
+            return folder.finish(run_baseline(config, splits))
     plan, progress = trainer.fit(config, splits, folder, order.cache, True, order.pause_after)
     if not progress.is_over(config.train):
         return folder.write(PAUSED, json.dumps(progress.history))
     metrics, best = trainer.metrics(progress, splits), folder.model(progress.best_epoch)
     if config.data.score_test and len(splits.test):
         crew = trainer.hire(config, splits)
-        metrics["test"] = measure(crew, plan, load_model(str(best)), metrics["precision"], splits.test)
+        metrics["test"], metrics["test_seconds"] = measure(
+            crew, plan, load_model(str(best)), metrics["precision"], splits.test
+        )
     best.copy_to(folder.model(FINAL))
     folder.finish({**metrics, "judged_heads": list(plan.judged_heads)})

@@ -20,8 +20,8 @@ from hsrnn_dist.corpora.selection import emotions_of, read_ranked
 from hsrnn_dist.corpora.splits import Splits
 from hsrnn_dist.corpora.spool import values
 from hsrnn_dist.errors import UserError
-from hsrnn_dist.metrics.ranking import best_threshold, ranking_metrics, standardise
-from hsrnn_dist.models.hsrnn import HSRNN
+from hsrnn_dist.metrics.ranking import best_threshold, correlations, ranking_metrics
+from hsrnn_dist.models.comparisons import NETWORKS
 from hsrnn_dist.models.ranking_losses import kl_loss, paper_loss, threshold_loss
 from hsrnn_dist.tasks.base import Metrics, Scores, Tokens, TrainableTask, Workbench
 from hsrnn_dist.text.glove import cooccurrences, train_glove
@@ -66,7 +66,7 @@ class HsrnnTask(TrainableTask):
     def prepare(cls, config: HsrnnConfig, splits: Splits, bench: Workbench) -> tuple[Self, nn.Module]:
         train = splits.train
         segmenter = Segmenter.from_config(config.words)
-        words = (word for document in _documents(train, segmenter) for word in chain(*document))
+        words = (word for document in documents(train, segmenter) for word in chain(*document))
         vocabulary = Vocabulary.count(words, config.words.min_count, config.words.max_vocabulary)
         if len(vocabulary) == 1:
             raise UserError(f"no word occurs {config.words.min_count} times; lower model.words.min_count")
@@ -76,8 +76,7 @@ class HsrnnTask(TrainableTask):
         )
         if config.threshold != "learned":
             task.threshold = config.threshold
-        shares = standardise(np.split(task.targets(train), 2, 1)[0], 0)
-        task.omega = torch.from_numpy(shares.T @ shares).float()
+        task.omega = torch.from_numpy(correlations(np.split(task.targets(train), 2, 1)[0])).float()
 
         model = task.build_model()
         if config.vectors.source != "random":
@@ -96,17 +95,17 @@ class HsrnnTask(TrainableTask):
             return load_vectors(located(settings.source), self.vocabulary, settings.size)
 
         def glove() -> np.ndarray:
-            documents = _documents(sampled(splits.train, _GLOVE_BYTES), self.segmenter)
-            ids = [np.array(self.vocabulary.ids(chain(*sentences)), np.int32) for sentences in documents]
+            sample = documents(sampled(splits.train, _GLOVE_BYTES), self.segmenter)
+            ids = [np.array(self.vocabulary.ids(chain(*sentences)), np.int32) for sentences in sample]
             counts = cooccurrences(ids, len(self.vocabulary), settings.window)
             return train_glove(counts, settings.size, settings.passes, bench.seed)
 
         return bench.remembered((splits.fingerprint, self.stored()[1], settings, bench.seed), glove)
 
-    def build_model(self) -> HSRNN:
+    def build_model(self) -> Any:
         config = self.config
         sizes = len(self.vocabulary), config.vectors.size, config.hidden, len(self.heads[HEAD])
-        return HSRNN(*sizes, config.steps, config.window, config.dropout)
+        return NETWORKS[config.method](*sizes, config.steps, config.window, config.dropout)
 
     def encode(self, texts: Sequence[str]) -> list[Tokens]:
         return [self._encode(self.segmenter.sentences(text)) for text in texts]
@@ -145,17 +144,7 @@ class HsrnnTask(TrainableTask):
         return read_ranked(source, self.heads[HEAD])
 
     def targets(self, table: pa.Table) -> np.ndarray:
-        """Each emotion's share, then whether each is relevant."""
-        emotions = self.heads[HEAD]
-
-        def target(strengths: dict[str, float], relevant: list[str]) -> list[float]:
-            total = sum(strengths.values())
-            return [strengths.get(name, 0) / total for name in emotions] + [
-                name in relevant for name in emotions
-            ]
-
-        rows = map(target, dicts(table, "strengths"), values(table, "relevant"))
-        return np.fromiter(rows, (np.float32, 2 * len(emotions)), len(table))
+        return ranking_targets(table, self.heads[HEAD])
 
     def loss_weights(self, targets: Tensor) -> Tensor:
         return targets.new_tensor([len(targets)])
@@ -214,7 +203,18 @@ class HsrnnTask(TrainableTask):
         )
 
 
-def _documents(table: pa.Table, segmenter: Segmenter) -> Iterator[list[list[str]]]:
+def documents(table: pa.Table, segmenter: Segmenter) -> Iterator[list[list[str]]]:
     if PIECES in table.column_names:
         return values(table, PIECES)
     return map(segmenter.sentences, values(table, "text"))
+
+
+def ranking_targets(table: pa.Table, emotions: Sequence[str]) -> np.ndarray:
+    """Each emotion's share, then whether each is relevant."""
+
+    def target(strengths: dict[str, float], relevant: list[str]) -> list[float]:
+        total = sum(strengths.values())
+        return [strengths.get(name, 0) / total for name in emotions] + [name in relevant for name in emotions]
+
+    rows = map(target, dicts(table, "strengths"), values(table, "relevant"))
+    return np.fromiter(rows, (np.float32, 2 * len(emotions)), len(table))

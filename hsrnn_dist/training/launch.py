@@ -1,5 +1,6 @@
 """Getting rows to a crew through Ray Data, and the work that it does on them."""
 
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
@@ -52,10 +53,11 @@ def launch(
     return crew.run(partial(_train, plan, model, shards, resumed, pause_after))
 
 
-def measure(crew: Crew, plan: Plan, model: Model, precision: str, rows: pa.Table) -> Metrics:
+def measure(crew: Crew, plan: Plan, model: Model, precision: str, rows: pa.Table) -> tuple[Metrics, float]:
+    """The figures, and the seconds that scoring took."""
     shards = _shards(plan, {HELD_OUT_STREAM: rows}, crew.pool.workers)
-    (metrics,) = crew.run(partial(_measure, model, precision, shards))
-    return metrics
+    (result,) = crew.run(partial(_measure, model, precision, shards))
+    return result
 
 
 def _train(
@@ -74,7 +76,10 @@ def _measure(model: Model, precision: str, shards: list[Any], worker: Worker) ->
     assert isinstance(model.task, TrainableTask)
     cast_for_scoring(model.module, worker.device, DTYPES[precision])
     shard = None if shards[worker.rank] is None else _loaded(shards[worker.rank], model.task)
-    worker.report(model.task.measure(*held_out_scores(model.task, model.module, shard)))
+    started = time.perf_counter()
+    scores, targets = held_out_scores(model.task, model.module, shard)
+    seconds = time.perf_counter() - started
+    worker.report((model.task.measure(scores, targets), seconds))
 
 
 def _shards(plan: Plan, streams: Mapping[int, pa.Table], workers: int) -> list[Any]:

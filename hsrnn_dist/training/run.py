@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hsrnn_dist.addresses import lasting
+from hsrnn_dist.config.loading import require_network
 from hsrnn_dist.config.schema import Config
 from hsrnn_dist.console import say
 from hsrnn_dist.corpora.selection import load_splits
@@ -29,6 +30,7 @@ from hsrnn_dist.training.trainer import Trainer
 
 def train(config: Config, output: str | Path, overwrite: bool = False) -> dict[str, Any]:
     """Returns what it writes to metrics.json."""
+    require_network(config)
     root = Location.of(lasting(output))
     check_output(root, overwrite)
     return train_on(config, load_splits(config), root, overwrite)

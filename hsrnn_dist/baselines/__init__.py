@@ -1,0 +1,1 @@
+"""The methods that the HSRNN paper compares itself with, on TF-IDF features."""
