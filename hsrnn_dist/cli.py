@@ -36,6 +36,11 @@ class Precision(StrEnum):
     int8 = "int8"
 
 
+class ExportFormat(StrEnum):
+    jsonl = "jsonl"
+    texar = "texar"
+
+
 class Device(StrEnum):
     auto = "auto"
     cpu = "cpu"
@@ -191,6 +196,46 @@ def predict(
     """Print one line of JSON for each text. Starts no Ray."""
     for text, labels in zip(texts, hsrnn_dist.load(*models, precision=precision).predict(texts), strict=True):
         print(json.dumps({"text": text, **labels}, ensure_ascii=False))
+
+
+@app.command()
+def explain(
+    text: Annotated[str, Argument(help="The text to explain.")],
+    models: Models,
+    output: Annotated[str, Option(help="The HTML page to write.")],
+) -> None:
+    """Write a page that shows which words and sentences gave a text its labels."""
+    from hsrnn_dist.reports.explanation import write_explanation
+
+    # In a reduced precision, rounding would pass for the effect of a word.
+    write_explanation(hsrnn_dist.load(*models, precision="fp32"), text, output)
+
+
+@app.command()
+def export(
+    labelled: Annotated[str, Argument(help="A folder that hsrnn label wrote.")],
+    output: Annotated[str, Option(help="The folder to write to, local or s3://.")],
+    format: Annotated[
+        ExportFormat, Option(help="texar is by sentence, with two emotions.")
+    ] = ExportFormat.jsonl,
+    head: Annotated[str | None, Option(help="The head of the control labels, if there are several.")] = None,
+    emotion: Annotated[list[str] | None, Option(help="A label to keep. Repeatable. Default: all.")] = None,
+    min_confidence: Annotated[float, Option(min=0, max=1, help="The lowest score of that label.")] = 0,
+    harmless: Annotated[
+        list[str] | None, Option(help="HEAD=LABEL: any other label is hateful. Repeatable.")
+    ] = None,
+    include_hateful: Annotated[bool, Option("--include-hateful", help="Keep hateful rows.")] = False,
+    sentences: Annotated[
+        bool, Option("--sentences", help="A row a sentence, with its document's label.")
+    ] = False,
+    balance: Annotated[bool, Option(help="Cut every label down to the size of the rarest.")] = True,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier export.")] = False,
+) -> None:
+    """Turn labelled rows into training data for a text generator."""
+    from hsrnn_dist.generation.export import Request, export
+
+    options = min_confidence, harmless or [], include_hateful, sentences, balance
+    export(labelled, output, Request(format.value, head, emotion or [], *options), overwrite)
 
 
 @app.command()

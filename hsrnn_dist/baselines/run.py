@@ -62,7 +62,7 @@ def run_baseline(config: Config, splits: Splits) -> dict[str, Any]:
     validation = figures(scores, splits.validation)
     epoch = {"epoch": 1, "step": 0, "seconds": time.perf_counter() - started, "validation": validation}
     epoch["score"] = validation[HEAD][HsrnnTask.headline]
-    metrics = {"validation": validation, "history": [epoch], "judged_heads": [HEAD]}
+    metrics: dict[str, Any] = {"validation": validation, "history": [epoch], "judged_heads": [HEAD]}
     if config.data.score_test and len(splits.test):
         started = time.perf_counter()
         scores = scorer(tfidf.transform(words(splits.test)))

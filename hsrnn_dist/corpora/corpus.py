@@ -78,14 +78,14 @@ def _checked(corpus: str, row: Row) -> dict[str, Any]:
     return {
         **vars(row),
         "corpus": corpus,
-        "key": _key(row.part_of or row.text),
+        "key": text_key(row.part_of or row.text),
         "relevant": relevant,
         "left_out": left_out,
     }
 
 
 @lru_cache(maxsize=1)  # The parts of a document come one after another.
-def _key(text: str) -> int:
+def text_key(text: str) -> int:
     plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
     return int.from_bytes(hashlib.blake2b(plain.encode(), digest_size=8).digest(), "little", signed=True)
 

@@ -18,11 +18,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from hsrnn_dist.errors import UserError
-from hsrnn_dist.labelling.stamps import read_changed
+from hsrnn_dist.labelling.stamps import Listed, read_changed
 from hsrnn_dist.storage import Location
 
 FORMAT_VERSION = 1
-OWN_NAMES = ("labels", "rejects", "runs", "folder.json", "_state")
+OWN_NAMES = ("labels", "rejects", "runs", "folder.json", "report.html", "_state")
 REJECTS_SCHEMA = pa.schema({"source": pa.string(), "row": pa.int64(), "reason": pa.string()})
 REASON = "hsrnn:reason"
 """The column that marks a reject on its way here. Named so that no --keep column clashes with it."""
@@ -85,10 +85,12 @@ class LabelFolder:
         if (self.replacement._state / "complete").exists():
             self.adopt_replacement()
 
+    def label_files(self) -> list[Listed]:
+        return [(self.labels / info.base_name, info) for info in self._data_files(self.labels)]
+
     def committed(self) -> dict[str, Version]:
         """Source → the version whose rows are all in `labels/` and `rejects/`."""
-        files = [(self.labels / info.base_name, info) for info in self._data_files(self.labels)]
-        footers, remembered = read_changed(files, self.read_cache("footers"), _read_footer)
+        footers, remembered = read_changed(self.label_files(), self.read_cache("footers"), _read_footer)
         self.write_json("_state/footers.json", remembered)
         staged = {info.base_name for info in (self._state / "rejects").entries()}
         rejects = {info.base_name for info in self._data_files(self.rejects)}
@@ -190,10 +192,13 @@ class LabelFolder:
             return {}
 
     def write_json(self, name: str, content: Any) -> None:
+        self.write_text(
+            name, json.dumps(content, indent=None if name.startswith("_") else 2, ensure_ascii=False)
+        )
+
+    def write_text(self, name: str, text: str) -> None:
         with self._write(self.root / name) as stream:
-            stream.write(
-                json.dumps(content, indent=None if name.startswith("_") else 2, ensure_ascii=False).encode()
-            )
+            stream.write(text.encode())
 
     def _write_table(self, file: Location, table: pa.Table) -> None:
         with self._write(file) as stream:

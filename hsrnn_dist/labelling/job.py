@@ -22,6 +22,7 @@ from hsrnn_dist.labelling.pipeline import label_pieces
 from hsrnn_dist.labelling.planning import left_behind, new_and_changed
 from hsrnn_dist.labelling.progress import with_progress
 from hsrnn_dist.labelling.record import Tally
+from hsrnn_dist.labelling.report import write_report
 from hsrnn_dist.labelling.settings import Settings
 from hsrnn_dist.labelling.writer import Writer
 from hsrnn_dist.lock import exclusive
@@ -96,6 +97,7 @@ def run_labelling(
         record |= tally.summary(list(predictor.heads), time.time() - started.timestamp())
         name = f"runs/{started:%Y%m%dT%H%M%S.%f}Z.json"
         folder.write_json(name, record)
+        write_report(folder, predictor.heads)
     _conclude(record, root, name, max_reject_share)
     return record
 

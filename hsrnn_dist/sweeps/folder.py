@@ -11,6 +11,7 @@ from typing import Any
 from hsrnn_dist.config.sweep import Space, Values
 from hsrnn_dist.errors import UserError
 from hsrnn_dist.lock import exclusive
+from hsrnn_dist.reports.page import REPORT
 from hsrnn_dist.storage import Location
 from hsrnn_dist.sweeps.settings import Setting, Trial
 from hsrnn_dist.training.run_folder import RunFolder, check_output
@@ -38,7 +39,7 @@ def open_sweep(root: Location, overwrite: bool) -> Iterator[SweepFolder]:
 
 
 class SweepFolder(RunFolder):
-    results = ("config.yaml", TABLE, SUMMARY, PLOT)
+    results = ("config.yaml", TABLE, SUMMARY, PLOT, REPORT)
 
     def admit(self, identity: dict[str, Any], overwrite: bool) -> None:
         """Keep the trials if they are of these settings and data. Others go only with `overwrite`."""

@@ -1,18 +1,16 @@
 """The plot of validation score against learning rate."""
 
-import io
 import statistics
-import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from hsrnn_dist.reports.charts import svg
 from hsrnn_dist.sweeps.settings import Case, Setting
 from hsrnn_dist.sweeps.summary import describe
 
 _RATE = "train.lr"
 _MOST_LINES = 10
-_STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "hsrnn", "text.parse_math": False}
 
 
 def rate_plot(cases: Sequence[Case]) -> str | None:
@@ -25,9 +23,6 @@ def rate_plot(cases: Sequence[Case]) -> str | None:
     ]
     if not scored:
         return None
-    import matplotlib
-    from matplotlib.figure import Figure
-
     lines: dict[str, list[Setting]] = defaultdict(list)
     for _, setting in scored:
         lines[describe({key: value for key, value in setting.values.items() if key != _RATE})].append(setting)
@@ -36,12 +31,7 @@ def rate_plot(cases: Sequence[Case]) -> str | None:
     if not is_grid:
         lines = {describe(case.values): [own for other, own in scored if other is case] for case in cases}
 
-    with (
-        matplotlib.rc_context(_STYLE),
-        warnings.catch_warnings(action="ignore"),
-    ):  # The browser has the glyphs.
-        figure = Figure(figsize=(7, 4.2), layout="constrained")
-        axes = figure.add_subplot(xscale="log", xlabel="Learning rate", ylabel="Mean validation score")
+    def draw(axes: Any) -> None:
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_formatter("")
         for name, settings in lines.items():
@@ -55,11 +45,8 @@ def rate_plot(cases: Sequence[Case]) -> str | None:
             axes.scatter(rates, scores, facecolors=faces, edgecolors=colour, zorder=3)
         if any(setting.status == "stopped" for _, setting in scored):
             axes.set_title("Hollow points were stopped early", fontsize="small", loc="right")
-        if len(lines) > 1:
-            axes.legend(fontsize="small")
-        axes.grid(alpha=0.3)
-        figure.savefig(svg := io.StringIO(), format="svg", metadata={"Date": None, "Creator": None})
-    return svg.getvalue()
+
+    return svg(draw, (7, 4.2), xscale="log", xlabel="Learning rate", ylabel="Mean validation score")
 
 
 def _rate(setting: Setting) -> float:

@@ -12,6 +12,7 @@ from hsrnn_dist.console import say
 from hsrnn_dist.corpora.selection import split_corpora
 from hsrnn_dist.errors import ClusterError, UserError
 from hsrnn_dist.ray_session import muted_stdout, ray_session
+from hsrnn_dist.reports.page import REPORT, Chart, html, markdown
 from hsrnn_dist.storage import Location
 from hsrnn_dist.sweeps.corpora import Corpora
 from hsrnn_dist.sweeps.dispatch import dispatch
@@ -98,12 +99,15 @@ def _write_results(cases: list[Case], space: Space, corpora: Corpora, folder: Sw
     else:
         splits = split_corpora(corpora.tables(winner.config), winner.config.data)
         model = load_model(str(folder.of(winner).root))
-        metrics["precisions"] = save_final_model(model, splits, metrics["judged_heads"], folder)
+        metrics["precisions"], _ = save_final_model(model, splits, metrics["judged_heads"], folder)
     plot = rate_plot(cases)
+    blocks = summary(cases, chosen, winner, metrics["judged_heads"])
+    blocks += [Chart(plot, "Validation score against learning rate", PLOT)] if plot else []
     files = {
         "config.yaml": dump_config(winner.config),
         TABLE: trials_parquet(cases, chosen),
-        SUMMARY: summary(cases, chosen, winner, metrics["judged_heads"], PLOT if plot else None),
+        SUMMARY: markdown("Sweep", blocks),
+        REPORT: html(f"Sweep {folder.root.name}", blocks),
         PLOT: plot,
     }
     for name, content in files.items():

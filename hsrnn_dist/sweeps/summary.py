@@ -1,12 +1,12 @@
-"""summary.md: the chosen settings in the form of the papers' tables, and every setting's score."""
+"""The chosen settings in the form of the papers' tables, and every setting's score."""
 
 import json
-import re
 import statistics
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from hsrnn_dist.config.sweep import METHOD, Values
+from hsrnn_dist.reports.page import Block, Heading, Table
 from hsrnn_dist.sweeps import methods
 from hsrnn_dist.sweeps.settings import Case, Setting, Trial
 from hsrnn_dist.sweeps.table import steps_of
@@ -25,35 +25,25 @@ _RANKING_COLUMNS = {
 }
 
 
-def summary(
-    cases: Sequence[Case], chosen: Setting, winner: Trial, heads: Sequence[str], plot: str | None
-) -> str:
+def summary(cases: Sequence[Case], chosen: Setting, winner: Trial, heads: Sequence[str]) -> list[Block]:
     settings = [setting for case in cases for setting in case.settings]
     pairs = [(setting, trial) for setting in settings for trial in setting.trials]
-    source = "" if winner.config.baseline else f" `model/` is from `{winner.path}`."
+    source = "" if winner.config.baseline else f" The saved model is from {winner.path}."
     steps = sum(steps_of(*pair) for pair in pairs)
     split = "test" if winner.test else "validation"
-    parts = [
-        "# Sweep",
-        f"Chosen on validation rows: **{_text(describe(chosen.values))}**.{source}",
+    blocks: list[Block] = [
+        f"Chosen on validation rows: {describe(chosen.values)}.{source}",
         f"{len(settings)} setting(s) in {len(pairs)} trial(s) took {steps:,} training steps. "
         "Figures are the mean ± the sample deviation over folds and seeds.",
     ]
     for head in heads:
-        parts += [f"## {_text(head)}, on {split} rows", _paper_table(cases, head, split)]
-    parts += [
-        "## Every setting",
-        _table(["Setting", "Folder", "Status", "Epochs", "Validation score"], map(_standing, settings)),
-    ]
-    if plot:
-        parts.append(f"![Validation score against learning rate]({plot})")
-    failures = [
-        [describe(setting.values), trial.path, trial.error] for setting, trial in pairs if trial.error
-    ]
+        blocks += [Heading(f"{head}, on {split} rows"), *_paper_table(cases, head, split)]
+    failures = [[describe(own.values), trial.path, trial.error] for own, trial in pairs if trial.error]
     failures += [[describe(setting.values), "", setting.error] for setting in settings if setting.error]
     if failures:
-        parts += ["## Failed trials", _table(["Setting", "Trial", "Cause"], failures)]
-    return "\n\n".join(parts) + "\n"
+        blocks += [Heading("Failed trials"), Table(["Setting", "Trial", "Cause"], failures)]
+    header = ["Setting", "Folder", "Status", "Epochs", "Validation score"]
+    return [*blocks, Heading("Every setting"), Table(header, list(map(_standing, settings)))]
 
 
 def describe(values: Values) -> str:
@@ -65,7 +55,7 @@ def describe(values: Values) -> str:
     return ", ".join(filter(None, parts)) or "the config as it is"
 
 
-def _paper_table(cases: Sequence[Case], head: str, split: str) -> str:
+def _paper_table(cases: Sequence[Case], head: str, split: str) -> list[Block]:
     found = {
         case: [case.chosen.figures(trial, split).get(head, {}) for trial in case.chosen.trials]
         if case.chosen
@@ -91,14 +81,14 @@ def _paper_table(cases: Sequence[Case], head: str, split: str) -> str:
     for column, (name, heading) in enumerate(columns.items(), 1):
         means = {
             row: statistics.fmean(own) * (-1 if "↓" in heading else 1)
-            for row, trials in enumerate(found.values(), 1)
+            for row, trials in enumerate(found.values())
             if (own := [figures[name] for figures in trials if name in figures])
         }
         leaders |= {
             (row, column) for row, mean in means.items() if len(means) > 1 and mean == max(means.values())
         }
-    table = _table(["Setting", *columns.values(), *methods.COLUMNS * has_methods], rows, leaders)
-    return f"{table}\n\n{methods.NOTE}" if has_methods else table
+    table = Table(["Setting", *columns.values(), *methods.COLUMNS * has_methods], rows, leaders)
+    return [table, methods.NOTE] if has_methods else [table]
 
 
 def _standing(setting: Setting) -> list[object]:
@@ -111,21 +101,3 @@ def _spread(values: Sequence[float]) -> str:
     if len(values) < 2:
         return "".join(f"{value:.4f}" for value in values)
     return f"{statistics.fmean(values):.4f} ± {statistics.stdev(values):.4f}"
-
-
-def _table(
-    header: Sequence[str], rows: Iterable[Sequence[object]], bold: Container[tuple[int, int]] = ()
-) -> str:
-    """`bold` has rows and columns. The header is row 0."""
-    lines = []
-    for row, cells in enumerate((header, *rows)):
-        texts = (
-            f"**{text}**" if (row, column) in bold else text for column, text in enumerate(map(_text, cells))
-        )
-        lines.append(f"| {' | '.join(texts)} |")
-    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
-
-
-def _text(value: object) -> str:
-    """Labels, paths and errors stay text in Markdown. An underscore inside a word is no markup."""
-    return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(str(value).split()))

@@ -133,6 +133,10 @@ class TrainableTask(Task):
         """What `encode` gives for the texts that the cutter made these of."""
 
     @abstractmethod
+    def truths(self, targets: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """Head → each label's true share, and whether it applies. Both are [rows, labels]."""
+
+    @abstractmethod
     def loss_weights(self, targets: Tensor) -> Tensor:
         """[terms]: what each term of the loss is divided by, once it is summed over all workers."""
 

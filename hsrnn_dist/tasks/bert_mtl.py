@@ -173,6 +173,9 @@ class BertMtlTask(ClassifierTask, TrainableTask):
             metrics[head]["flagged"] = float(np.mean(labels != self._harmless[head]))
         return metrics
 
+    def truths(self, targets: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        return {head: (own, own > 0) for head, own in self.by_head(targets).items()}
+
     def loss_weights(self, targets: Tensor) -> Tensor:
         return self._weighted_sums(targets)
 

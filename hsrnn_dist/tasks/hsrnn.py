@@ -113,15 +113,17 @@ class HsrnnTask(TrainableTask):
     def encode_pieces(self, pieces: pa.ChunkedArray) -> list[Tokens]:
         return [self._encode(document) for document in pieces.to_pylist()]
 
-    def _encode(self, document: list[list[str]]) -> Tokens:
-        sentences = [self.vocabulary.ids(words) for words in document]
+    def runs(self, document: list[list[str]]) -> list[list[str]]:
+        """The sentences as the model reads them."""
         if self.config.words.plain_runs:
-            sentences = [[word for sentence in sentences for word in sentence if word != UNKNOWN]]
+            document = [[word for word in chain(*document) if word in self.vocabulary.index]]
         limit = self.config.words.max_sentence_words
+        return [words[start : start + limit] for words in document for start in range(0, len(words), limit)]
+
+    def _encode(self, document: list[list[str]]) -> Tokens:
         tokens: list[int] = []
-        for sentence in sentences:
-            for start in range(0, len(sentence), limit):
-                tokens += [*sentence[start : start + limit], _SENTENCE_END]
+        for words in self.runs(document):
+            tokens += [*self.vocabulary.ids(words), _SENTENCE_END]
         return np.array(tokens or [UNKNOWN, _SENTENCE_END], np.int32)
 
     def collate(self, rows: Sequence[Tokens]) -> dict[str, Tensor]:
@@ -145,6 +147,10 @@ class HsrnnTask(TrainableTask):
 
     def targets(self, table: pa.Table) -> np.ndarray:
         return ranking_targets(table, self.heads[HEAD])
+
+    def truths(self, targets: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        shares, relevant = np.split(targets, 2, 1)
+        return {HEAD: (shares, relevant > 0)}
 
     def loss_weights(self, targets: Tensor) -> Tensor:
         return targets.new_tensor([len(targets)])

@@ -23,9 +23,13 @@ _MIN_ROWS_FOR_INT8 = 200
 _CPU = torch.device("cpu")
 
 
-def vetted(model: Model, splits: Splits, judged_heads: Sequence[str]) -> Model:
-    """The model with its int8 weights, and how each precision compares with fp32 on validation rows."""
-    task, checked = model.task, _evenly(splits.validation, _CHECKED_ROWS)
+def checked_rows(splits: Splits) -> pa.Table:
+    return _evenly(splits.validation, _CHECKED_ROWS)
+
+
+def vetted(model: Model, splits: Splits, judged_heads: Sequence[str]) -> tuple[Model, Scores]:
+    """The model with its int8 weights and how each precision compares with fp32, and its fp32 scores."""
+    task, checked = model.task, checked_rows(splits)
     assert isinstance(task, TrainableTask)
     rows, targets = task.encode(checked["text"].to_pylist()), task.targets(checked)
 
@@ -56,7 +60,7 @@ def vetted(model: Model, splits: Splits, judged_heads: Sequence[str]) -> Model:
             "agreement": agreement,
             "score_loss": loss,
         }
-    return replace(model, precisions=report)
+    return replace(model, precisions=report), exact
 
 
 def _evenly(table: pa.Table, most: int) -> pa.Table:

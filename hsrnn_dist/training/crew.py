@@ -7,6 +7,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ import ray.train
 import ray.train.torch
 import torch
 import torch.distributed as dist
+from ray.util.placement_group import PlacementGroup
 from ray.util.queue import Queue
 
 from hsrnn_dist.errors import UserError
@@ -50,6 +52,7 @@ class Crew:
         options = {"num_cpus": 0, "label_selector": this_node()}
         self._orders, self._events = Queue(actor_options=options), Queue(actor_options=options)
         self._failure: BaseException = ray.exceptions.RayError("the workers ended")
+        self._group: PlacementGroup | None = None
         self._fitting = threading.Thread(target=self._fit, daemon=True)
         self._fitting.start()
 
@@ -65,7 +68,9 @@ class Crew:
             if event is None:
                 self.is_idle = True
                 return
-            if isinstance(event, UserError):
+            if isinstance(event, PlacementGroup):
+                self._group = event
+            elif isinstance(event, UserError):
                 mistake = event
             else:
                 yield event
@@ -73,9 +78,12 @@ class Crew:
 
     def close(self) -> None:
         if self.is_idle:
-            self._orders.put_nowait_batch([[]] * self.pool.workers)
-            self._fitting.join(_SHUTDOWN_SECONDS)
-        # Workers that are still busy end at rank 0's next report.
+            with suppress(ray.exceptions.RayError):
+                self._orders.put_nowait_batch([[]] * self.pool.workers)
+                self._fitting.join(_SHUTDOWN_SECONDS)
+        if self._group:
+            # When memory runs short, Ray may kill both Train's controller and the actor that frees its cores.
+            ray.util.remove_placement_group(self._group)
         self._events.shutdown(force=True)
         self._orders.shutdown(force=True)
 
@@ -105,6 +113,7 @@ class Crew:
 def _serve(arguments: dict[str, Any]) -> None:
     torch.set_num_threads(arguments["threads"])
     worker = Worker(dist.get_rank(), ray.train.torch.get_device(), arguments["events"])
+    worker.report(ray.util.get_current_placement_group())
     import_deepspeed(worker.device)
     while order := arguments["orders"].get():
         try:

@@ -37,7 +37,7 @@ def with_pieces(tables: Sequence[pa.Table], cutter: Cutter | None, cores: int) -
         batch_format="pyarrow",
         batch_size=None,
         num_cpus=0,
-        compute=ray.data.TaskPoolStrategy(size=cores),
+        compute=ray.data.TaskPoolStrategy(size=min(cores, len(batches))),
     )
     cut = spool(_blocks(pieces), pa.schema({"key": pa.int64(), PIECES: cutter([]).type}))
     assert cut["key"] == table["key"], "Ray Data reordered the rows"

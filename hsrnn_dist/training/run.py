@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from hsrnn_dist.addresses import lasting
 from hsrnn_dist.config.loading import require_network
@@ -17,9 +17,12 @@ from hsrnn_dist.corpora.splits import Splits
 from hsrnn_dist.corpora.spool import values
 from hsrnn_dist.pool import Pool, require_shared
 from hsrnn_dist.ray_session import muted_stdout, ray_session
+from hsrnn_dist.reports.page import REPORT
+from hsrnn_dist.reports.run_report import run_report
 from hsrnn_dist.storage import Location
+from hsrnn_dist.tasks.base import Scores, TrainableTask
 from hsrnn_dist.tasks.folder import FAMILIES, Model, load_model, save_precisions
-from hsrnn_dist.tasks.precision import vetted
+from hsrnn_dist.tasks.precision import checked_rows, vetted
 from hsrnn_dist.tasks.predictor import Predictor, score_texts
 from hsrnn_dist.text.pieces import Cutter
 from hsrnn_dist.training.launch import with_pieces
@@ -56,13 +59,17 @@ def train_on(
             plan, progress = trainer.fit(config, _cut(splits, cutter, pool), folder, folder.cache, overwrite)
             metrics = trainer.metrics(progress, splits)
         best = load_model(str(folder.model(progress.best_epoch)))
-        metrics["precisions"] = save_final_model(best, splits, plan.judged_heads, folder)
+        metrics["precisions"], checked = save_final_model(best, splits, plan.judged_heads, folder)
         if config.data.score_test and len(splits.test):
             (saved,) = Predictor.load([str(folder.model(FINAL))]).models
             scores = score_texts(saved, values(splits.test, "text"))
             metrics["test"] = saved.task.measure(scores, plan.task.targets(splits.test))
             say(f"Test: {headlines(plan.task, metrics['test'])}")
         metrics |= more_metrics(folder, plan.judged_heads) if more_metrics else {}
+        folder.write(
+            REPORT,
+            run_report(root.name, metrics, cast(TrainableTask, best.task), checked_rows(splits), checked),
+        )
         folder.finish(metrics)
     say(f"Saved epoch {metrics['best_epoch']} to {root / 'model'}")
     return metrics
@@ -75,9 +82,9 @@ def _cut(splits: Splits, cutter: Cutter | None, pool: Pool) -> Splits:
 
 def save_final_model(
     model: Model, splits: Splits, judged_heads: Sequence[str], folder: RunFolder
-) -> dict[str, Any]:
-    """Returns how each reduced precision compares with fp32."""
-    model = vetted(model, splits, judged_heads)
+) -> tuple[dict[str, Any], Scores]:
+    """Returns how each reduced precision compares with fp32, and the fp32 scores that showed it."""
+    model, exact = vetted(model, splits, judged_heads)
     folder.save_model(FINAL, partial(save_precisions, model=model))
     for name, report in model.precisions.items():
         same, verdict = statistics.mean(report["agreement"].values()), "" if report["approved"] else "not "
@@ -85,4 +92,4 @@ def save_final_model(
             f"In {name}, {same:.1%} of validation labels are as in fp32 "
             f"and the score changes by {0 - report['score_loss']:+.3f}: {verdict}approved"
         )
-    return model.precisions
+    return model.precisions, exact

@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 
 from hsrnn_dist.errors import UserError
 from hsrnn_dist.lock import exclusive
+from hsrnn_dist.reports.page import REPORT
 from hsrnn_dist.storage import Location
 from hsrnn_dist.training.checkpoints import Checkpoint, CheckpointStore
 
@@ -46,7 +47,7 @@ def open_run(root: Location, overwrite: bool) -> Iterator[RunFolder]:
 class RunFolder:
     root: Location
     guard: Callable[[], None]
-    results: ClassVar[tuple[str, ...]] = ("tensorboard", "config.yaml", CASCADE)
+    results: ClassVar[tuple[str, ...]] = ("tensorboard", "config.yaml", CASCADE, REPORT)
 
     @property
     def draft(self) -> Location:

@@ -24,7 +24,7 @@ INT8 = STORED / "bert_mtl_int8"
 
 def vet(model, rows=None):
     table = model.task.read(Source(path="sample_posts"))
-    return vetted(model, Splits([table], table[:rows], table[:0], {}), ["hate"])
+    return vetted(model, Splits([table], table[:rows], table[:0], {}), ["hate"])[0]
 
 
 def hate_scores(predictor, texts=TEXTS):

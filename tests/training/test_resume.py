@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from itertools import product
 
 import psutil
 import pytest
@@ -68,24 +69,23 @@ def test_a_killed_run_resumes_to_the_same_weights(
 
 
 @pytest.mark.slow
-def test_a_dead_worker_is_replaced(calm, tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize(
+    "victims", [["RayTrainWorker"], ["PlacementGroupCleaner", "TrainController"]], ids=str
+)
+def test_a_dead_worker_is_replaced(calm, tmp_path, monkeypatch, capsys, victims):
     launch, killed = trainer.launch, []
 
     def events(*arguments):
         for event in launch(*arguments):
             if getattr(event, "step", None) == 22 and not killed:
                 own_job = ray.get_runtime_context().get_job_id()
-                for actor in ray._private.state.actors().values():
-                    if (actor["JobID"], actor["State"], actor["ActorClassName"]) == (
-                        own_job,
-                        "ALIVE",
-                        "RayTrainWorker",
-                    ):
+                for name, actor in product(victims, ray._private.state.actors().values()):
+                    if (actor["JobID"], actor["State"], actor["ActorClassName"]) == (own_job, "ALIVE", name):
                         killed.append(psutil.Process(actor["Pid"]))
-                        killed[0].kill()
+                        killed[-1].kill()
             yield event
 
     monkeypatch.setattr(trainer, "launch", events)
     train(load_config(CONFIG, [*KEYS, "checkpoint.every_steps=1"]), tmp_path)
-    assert killed and "Resuming from step" in capsys.readouterr().err
+    assert len(killed) >= len(victims) and "Resuming from step" in capsys.readouterr().err
     torch.testing.assert_close(outcome(tmp_path), outcome(calm), atol=1e-6, rtol=0)

@@ -61,6 +61,7 @@ def test_the_run_folder_explains_itself(runs, hsrnn):
         "config.yaml",
         "metrics.json",
         "model",
+        "report.html",
         "tensorboard",
     }
     assert load_config(run / "config.yaml").cluster.workers == 2

@@ -1,0 +1,1 @@
+"""From labels to the training data of a text generator."""
