@@ -29,6 +29,6 @@ def first_line(error: BaseException) -> str:
 
 def last_line(error: BaseException) -> str:
     """Ray's errors end with the worker's own, except that for lack of memory they end with advice."""
-    if "low on memory" in str(error):
+    if "out of memory issue" in str(error):
         return "its node ran out of memory"
     return (str(error).strip().splitlines() or [type(error).__name__])[-1].strip()[:300]

@@ -90,7 +90,7 @@ def _filter(request: Request, schema: pa.Schema) -> Filter:
     def spelt(head: str, label: str) -> str:
         if head not in heads:
             raise UserError(f"the labels have no head '{head}'; {suggest(head, heads)}")
-        for known in heads[head]:
+        for known in (*heads[head], "none"):  # What a multi-label Hugging Face classifier gives a clean text.
             if known.casefold() == label.casefold():
                 return known
         advice = f"name the harmless one with --harmless {head}=LABEL" if _HARMLESS.get(head) == label else ""

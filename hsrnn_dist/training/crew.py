@@ -60,6 +60,7 @@ class Crew:
         """Has every worker call `work`, and yields what they report. After a failure, it is never idle."""
         self.is_idle, mistake = False, None
         self._orders.put_nowait_batch([[ray.put(work)]] * self.pool.workers)
+        del work  # It may hold a checkpoint of gigabytes.
         while self._fitting.is_alive() or not self._events.empty():
             try:
                 event = pickle.loads(self._events.get(timeout=1))

@@ -103,6 +103,8 @@ class RunFolder:
                 (self.draft / "models" / info.base_name).delete()
 
     def finish(self, metrics: dict[str, Any]) -> None:
+        if "distillation" in (self.metrics() or {}) and not (self.draft / CASCADE).exists():
+            (self.root / CASCADE).delete()  # It holds the model that is being replaced.
         self.write(_METRICS, json.dumps(metrics, indent=2, ensure_ascii=False))
         self.move_results_up()
 

@@ -73,6 +73,7 @@ class Trainer:
             try:
                 fitted = _within_memory(plan, first_workers / crew.pool.workers)
                 events = launch(crew, fitted, model, splits, resumed, pause_after)
+                del resumed
                 return plan, record(events, plan, splits, folder, start, self.say)
             except WORKER_FAILURES as error:
                 if (failures := failures + 1) > config.cluster.max_failures:
