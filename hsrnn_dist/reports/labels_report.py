@@ -88,6 +88,6 @@ def _shares(
         if total := (counts := night.labels[head]).total():
             note = drift(counts, sum((own.labels[head] for own in earlier[-_NIGHTS_BEFORE:]), Counter()))
             if earlier and earlier[-1].model_id != night.model_id:
-                note, earlier = "Another model from here on", []
+                note, earlier = "Another model", []
             earlier.append(night)
             yield date, [counts[label] / total for label in labels], note
