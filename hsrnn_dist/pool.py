@@ -4,13 +4,15 @@ import math
 import os
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+import psutil
 import ray
 from ray._private.state import available_resources_per_node
 from ray.util import placement_group, remove_placement_group
+from ray.util.placement_group import PlacementGroup
 
 from hsrnn_dist.config.schema import ClusterConfig
 from hsrnn_dist.console import say
@@ -22,6 +24,7 @@ _TRY_SECONDS = 5
 _NOTICE_SECONDS = 120
 """Until Ray notices that a node has gone silent, it still counts it."""
 _CPUS_A_GPU_WORKER = 4
+_MOST_PID = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,7 @@ def claim_pool(request: ClusterConfig, *, most: int, per_core: bool, replacing: 
         request = _on_device_of(replacing, request)
     started, told = time.monotonic(), False
     while True:
+        release_groups(lambda owner: not psutil.pid_exists(owner))
         nodes = _node_resources()
         waited = time.monotonic() - started
         may_grow = _may_grow()
@@ -102,6 +106,29 @@ def pools_at_once(request: ClusterConfig, wanted: int | None, most: int) -> tupl
     count = min(most, wanted if wanted and _may_grow() else min(room, wanted or room))
     together = _on_device_of(least, request).model_copy(update={"workers": min(count, room) * least.workers})
     return count, replace(size_pool(together, nodes, most, True), workers=least.workers)
+
+
+def owned(bundle: Resources) -> Resources:
+    """Marked with this process's id, as a few bytes of memory: Ray Train lets us name nothing else."""
+    return {**bundle, "memory": os.getpid()}
+
+
+def release_groups(of_owner: Callable[[int], bool]) -> None:
+    """Frees this job's placement groups of `owned` bundles.
+
+    They outlive a Ray Train run that is killed, because its cleaner needs the dashboard and may die with it.
+    """
+    job = ray.get_runtime_context().get_job_id()
+    for identifier, group in ray.util.placement_group_table().items():
+        bundle = group["bundles"][0]
+        is_marked = "CPU" in bundle and 0 < bundle.get("memory", 0) <= _MOST_PID
+        if (
+            is_marked
+            and identifier.endswith(job)
+            and group["state"] != "REMOVED"
+            and of_owner(int(bundle["memory"]))
+        ):
+            remove_placement_group(PlacementGroup(ray.PlacementGroupID(bytes.fromhex(identifier))))
 
 
 def require_shared(folder: Location) -> None:

@@ -1,4 +1,8 @@
+import os
+import subprocess
+
 import pytest
+import ray
 from hypothesis import given
 from hypothesis import strategies as st
 from ray.util import placement_group, remove_placement_group
@@ -6,7 +10,7 @@ from ray.util import placement_group, remove_placement_group
 from hsrnn_dist import pool
 from hsrnn_dist.config.schema import ClusterConfig
 from hsrnn_dist.errors import UserError
-from hsrnn_dist.pool import Pool, claim_pool, size_pool
+from hsrnn_dist.pool import Pool, claim_pool, owned, size_pool
 
 HEAD, GPU_NODE = {}, {"CPU": 16, "GPU": 4}
 
@@ -39,6 +43,17 @@ def test_an_open_request_always_fits(nodes, most, per_core):
 def test_a_request_that_can_never_fit_is_refused_with_the_numbers(cluster):
     with pytest.raises(UserError, match=r"999 worker\(s\) with 1 core\(s\) and 1 GPU each .* has \d+ CPUs"):
         claim_pool(ClusterConfig(workers=999, device="gpu"), most=999, per_core=False)
+
+
+def test_cores_that_a_dead_process_left_reserved_are_claimed_again(cluster, monkeypatch):
+    whole = int(ray.cluster_resources()["CPU"])
+    ended = subprocess.Popen(["true"])
+    ended.wait()
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "getpid", lambda: ended.pid)
+        bundle = owned({"CPU": whole})
+    assert placement_group([bundle]).wait(60)
+    assert claim_pool(ClusterConfig(device="cpu", wait_seconds=20), most=1, per_core=False).cpus == whole
 
 
 def test_beside_another_job_an_open_request_shrinks_and_a_fixed_one_times_out(cluster, monkeypatch):

@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +16,13 @@ from hsrnn_dist.config.schema import ClusterConfig
 from hsrnn_dist.config.sweep import Space
 from hsrnn_dist.console import say
 from hsrnn_dist.errors import ClusterError, NoRoom, UserError
-from hsrnn_dist.pool import Pool, pools_at_once, require_shared
+from hsrnn_dist.pool import Pool, pools_at_once, release_groups, require_shared
 from hsrnn_dist.ray_session import this_node
 from hsrnn_dist.sweeps.corpora import Corpora
 from hsrnn_dist.sweeps.folder import SweepFolder
 from hsrnn_dist.sweeps.search import Agenda
 from hsrnn_dist.sweeps.settings import Setting, Trial
-from hsrnn_dist.sweeps.trial import INHERITED, Order, run_trial
+from hsrnn_dist.sweeps.trial import INHERITED, Order, TrialProcess
 
 _TUNE_SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -63,9 +64,10 @@ def dispatch(
     os.environ.update(_TUNE_SETTINGS)
     # A trial's own process holds no core, so that it cannot keep its workers from one (ray#54305).
     resources = ray.tune.PlacementGroupFactory([{"memory": 1}], bundle_label_selector=[this_node()])
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as cleanup:
+        cleanup.callback(release_groups, lambda owner: True)
         ray.tune.Tuner(
-            ray.tune.with_resources(run_trial, resources),
+            ray.tune.with_resources(TrialProcess, resources),
             tune_config=ray.tune.TuneConfig(
                 search_alg=Dispatcher(agenda, folder, concurrency, order, announce),
                 num_samples=-1,

@@ -1,6 +1,5 @@
 """What a Ray Tune trial does. Its process serves one trial after another, and keeps its crew."""
 
-import atexit
 import json
 import os
 from collections.abc import Sequence
@@ -11,6 +10,7 @@ from typing import Any
 import ray
 import ray.tune
 import torch
+from ray.tune.trainable import wrap_function
 from threadpoolctl import threadpool_limits
 
 from hsrnn_dist.config.loading import dump_config
@@ -60,11 +60,15 @@ def run_trial(parameters: dict[str, Any]) -> None:
     ray.tune.report({"failure": failure})
 
 
+class TrialProcess(wrap_function(run_trial)):  # type: ignore[misc]
+    def cleanup(self) -> None:
+        _trainer().close()
+        super().cleanup()
+
+
 @cache
 def _trainer() -> Trainer:
-    trainer = Trainer(lambda message: ray.tune.report({"message": message}))
-    atexit.register(trainer.close)
-    return trainer
+    return Trainer(lambda message: ray.tune.report({"message": message}))
 
 
 def _train(order: Order, folder: RunFolder, trainer: Trainer) -> None:

@@ -1,6 +1,7 @@
 """Ray Train workers that stay up from one piece of work to the next. Starting them takes many seconds."""
 
 import gc
+import os
 import pickle
 import queue
 import tempfile
@@ -16,11 +17,10 @@ import ray.train
 import ray.train.torch
 import torch
 import torch.distributed as dist
-from ray.util.placement_group import PlacementGroup
 from ray.util.queue import Queue
 
 from hsrnn_dist.errors import UserError
-from hsrnn_dist.pool import Pool
+from hsrnn_dist.pool import Pool, owned, release_groups
 from hsrnn_dist.ray_session import this_node
 from hsrnn_dist.training.checkpoints import Checkpoint
 from hsrnn_dist.training.engine import import_deepspeed
@@ -52,7 +52,6 @@ class Crew:
         options = {"num_cpus": 0, "label_selector": this_node()}
         self._orders, self._events = Queue(actor_options=options), Queue(actor_options=options)
         self._failure: BaseException = ray.exceptions.RayError("the workers ended")
-        self._group: PlacementGroup | None = None
         self._fitting = threading.Thread(target=self._fit, daemon=True)
         self._fitting.start()
 
@@ -69,9 +68,7 @@ class Crew:
             if event is None:
                 self.is_idle = True
                 return
-            if isinstance(event, PlacementGroup):
-                self._group = event
-            elif isinstance(event, UserError):
+            if isinstance(event, UserError):
                 mistake = event
             else:
                 yield event
@@ -82,9 +79,7 @@ class Crew:
             with suppress(ray.exceptions.RayError):
                 self._orders.put_nowait_batch([[]] * self.pool.workers)
                 self._fitting.join(_SHUTDOWN_SECONDS)
-        if self._group:
-            # When memory runs short, Ray may kill both Train's controller and the actor that frees its cores.
-            ray.util.remove_placement_group(self._group)
+        release_groups(lambda owner: owner == os.getpid())
         self._events.shutdown(force=True)
         self._orders.shutdown(force=True)
 
@@ -97,7 +92,9 @@ class Crew:
                     train_loop_config={"orders": self._orders, "events": self._events, "threads": pool.cpus},
                     torch_config=ray.train.torch.TorchConfig(backend="nccl" if pool.gpus else "gloo"),
                     scaling_config=ray.train.ScalingConfig(
-                        num_workers=pool.workers, use_gpu=bool(pool.gpus), resources_per_worker=pool.bundle
+                        num_workers=pool.workers,
+                        use_gpu=bool(pool.gpus),
+                        resources_per_worker=owned(pool.bundle),
                     ),
                     run_config=ray.train.RunConfig(
                         storage_path=scratch,
@@ -114,7 +111,6 @@ class Crew:
 def _serve(arguments: dict[str, Any]) -> None:
     torch.set_num_threads(arguments["threads"])
     worker = Worker(dist.get_rank(), ray.train.torch.get_device(), arguments["events"])
-    worker.report(ray.util.get_current_placement_group())
     import_deepspeed(worker.device)
     while order := arguments["orders"].get():
         try:

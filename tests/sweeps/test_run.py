@@ -153,6 +153,17 @@ def test_a_killed_sweep_gives_the_same_table(calm, tmp_path, hsrnn):
 
 
 @pytest.mark.slow
+def test_trials_side_by_side_get_their_cores_back_after_each_round(calm, tmp_path, hsrnn):
+    more = "sweep.concurrency=2", "sweep.grid.train.lr=[1e-4,1e-3,3e-3,1e-2]", "sweep.reduction=2"
+    status, _, said = hsrnn(
+        "sweep", SWEEP, *keys(calm, *more, "cluster.wait_seconds=40"), "--output", tmp_path
+    )
+    assert status == 0 and "failed" not in said and "now has room" not in said
+    assert sorted(row["epochs"] for row in trials(tmp_path)) == [1, 1, 1, 1, 2, 2, 3, 3]
+    wait_for(lambda: ray.available_resources().get("CPU") == ray.cluster_resources()["CPU"], 20)
+
+
+@pytest.mark.slow
 def test_a_paused_trial_on_used_workers_ends_with_the_weights_of_hsrnn_train(calm, tmp_path):
     train(load_config(calm / "out/config.yaml", ["cluster={device: cpu, cpus_per_worker: 1}"]), tmp_path)
     assert_same_model(tmp_path, calm / "out")
