@@ -51,11 +51,11 @@ def train_on(
     for reason, count in splits.left_out.items():
         say(f"  {count:,} left out: {reason}")
 
+    cutter = FAMILIES[config.model.family].cutter(config.model)
     with open_run(root, overwrite) as folder:
         with ray_session(), muted_stdout(), closing(Trainer(say)) as trainer:
             pool = trainer.hire(config, splits).pool
             require_shared(root)
-            cutter = FAMILIES[config.model.family].cutter(config.model)
             plan, progress = trainer.fit(config, _cut(splits, cutter, pool), folder, folder.cache, overwrite)
             metrics = trainer.metrics(progress, splits)
         best = load_model(str(folder.model(progress.best_epoch)))

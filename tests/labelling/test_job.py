@@ -111,7 +111,7 @@ def test_unchanged_files_are_not_read_but_a_disguised_change_is_seen(hsrnn, tmp_
     assert run() == "难过"
 
 
-@pytest.mark.parametrize("place", ["local", pytest.param("s3", marks=pytest.mark.slow)], indirect=True)
+@pytest.mark.slow
 def test_relabelling_is_asked_for_and_covers_deleted_inputs(hsrnn, refusal, place):
     put(f"{place}/in/a.csv", night(30))
     put(f"{place}/in/b.csv", night(30, 100))

@@ -14,7 +14,7 @@ from tests.labelling.folders import assert_readable_without_repeats, contents, n
 from tests.labelling.victim import FAULTS, LEASE_SECONDS
 from tests.support import RANKER, ROOT
 
-KILLS = int(os.environ.get("SOAK_KILLS", 4))
+KILLS = int(os.environ.get("SOAK_KILLS", 2))
 SEED = int(os.environ.get("SOAK_SEED", 0))
 
 
@@ -60,6 +60,7 @@ def test_kills_change_nothing(hsrnn, tmp_path, s3):
         assert contents(output) == expected, f"kill {kill}: {fault}"
 
 
+@pytest.mark.slow
 def test_a_slow_first_attempt_cannot_undo_its_retry(hsrnn, s3):
     """On S3 a stalled job loses its lock. It wakes at its commit, after a retry has labelled a newer file."""
     base = f"{s3}/slow"

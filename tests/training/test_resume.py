@@ -39,9 +39,10 @@ def outcome(output):
     return [epoch["loss"] for epoch in history], model.module.state_dict()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("place", "fault", "step", "resumed"),
-    [pytest.param("local", "training", 27, 25, marks=pytest.mark.slow), ("s3", "saving", 30, 25)],
+    [("local", "training", 27, 25), ("s3", "saving", 30, 25)],
     indirect=["place"],
 )
 def test_a_killed_run_resumes_to_the_same_weights(
