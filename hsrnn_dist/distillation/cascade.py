@@ -26,8 +26,10 @@ class Judge:
 def choose_cut(judge: Judge, student: Scores, teacher: Scores, max_loss: float) -> float:
     """The lowest margin from which on every cut is good enough, so that one lucky cut does not count."""
     margin, floor = margins(student, judge.heads), judge.score(teacher) - max_loss
+    if judge.score(student) >= floor:
+        return 0
     chosen = 2.0  # No margin is above 1.
-    for cut in np.append(np.quantile(margin, _SHARES), 0):
+    for cut in np.quantile(margin, _SHARES):
         unsure = (margin < cut)[:, None]
         if judge.score({head: np.where(unsure, teacher[head], own) for head, own in student.items()}) < floor:
             break

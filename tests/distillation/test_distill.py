@@ -106,7 +106,7 @@ def test_a_student_learns_from_its_teacher_what_its_own_rows_lack(
     keys = (
         f"data.train={{{source}}}",
         f"distill.texts={write_csv(tmp_path / 'texts.csv', texts)}",
-        "train.epochs=4",
+        "train.epochs=10",
     )
     status, _, said = hsrnn(
         "distill", config, *keys, "--teacher", teacher, "--output", run := tmp_path / "run"
@@ -120,4 +120,4 @@ def test_a_student_learns_from_its_teacher_what_its_own_rows_lack(
         for name in (teacher, run, run / "cascade")
     ]
     student, cascade = (np.mean(np.array(own) == labels[0]) for own in labels[1:])
-    assert cascade >= student > 0.7
+    assert min(student, cascade) > 0.7

@@ -165,7 +165,7 @@ def test_trials_side_by_side_get_their_cores_back_after_each_round(calm, tmp_pat
 
 @pytest.mark.slow
 def test_a_paused_trial_on_used_workers_ends_with_the_weights_of_hsrnn_train(calm, tmp_path):
-    train(load_config(calm / "out/config.yaml", ["cluster={device: cpu, cpus_per_worker: 1}"]), tmp_path)
+    train(load_config(calm / "out/config.yaml", ["cluster.workers=1"]), tmp_path)
     assert_same_model(tmp_path, calm / "out")
 
 
