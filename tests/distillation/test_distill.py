@@ -90,7 +90,7 @@ def test_mistakes_are_named(refusal, tmp_path, arguments, cause):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("config", "teacher", "sample", "head"),
-    [(BERT, CLASSIFIER, "posts", "emotion"), (HSRNN, RANKER, "stories", "reader_emotion")],
+    [(BERT, CLASSIFIER, "posts", "hate_type"), (HSRNN, RANKER, "stories", "reader_emotion")],
     ids=["bert_mtl", "hsrnn"],
 )
 def test_a_student_learns_from_its_teacher_what_its_own_rows_lack(
