@@ -9,8 +9,9 @@ from hsrnn_dist.errors import UserError
 
 if TYPE_CHECKING:
     from hsrnn_dist.tasks.predictor import Predictor
+    from hsrnn_dist.tasks.rewriter import Rewriter
 
-__all__ = ["UserError", "load"]
+__all__ = ["UserError", "load", "load_generator"]
 
 
 def load(*models: str | PathLike[str], precision: str = "auto") -> Predictor:
@@ -18,3 +19,10 @@ def load(*models: str | PathLike[str], precision: str = "auto") -> Predictor:
     from hsrnn_dist.tasks.predictor import Predictor  # Imports torch, which `hsrnn --help` must not.
 
     return Predictor.load([str(model) for model in models], precision)
+
+
+def load_generator(model: str | PathLike[str]) -> Rewriter:
+    """Load a generator's model folder: `load_generator(model).rewrite(texts, to="Joy")`."""
+    from hsrnn_dist.tasks.rewriter import Rewriter
+
+    return Rewriter(str(model))

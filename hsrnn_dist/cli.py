@@ -220,6 +220,9 @@ def export(
     ] = ExportFormat.jsonl,
     head: Annotated[str | None, Option(help="The head of the control labels, if there are several.")] = None,
     emotion: Annotated[list[str] | None, Option(help="A label to keep. Repeatable. Default: all.")] = None,
+    strongest: Annotated[
+        bool, Option("--strongest", help="Give a row its strongest --emotion, even if another label leads.")
+    ] = False,
     min_confidence: Annotated[float, Option(min=0, max=1, help="The lowest score of that label.")] = 0,
     harmless: Annotated[
         list[str] | None, Option(help="HEAD=LABEL: any other label is hateful. Repeatable.")
@@ -228,14 +231,28 @@ def export(
     sentences: Annotated[
         bool, Option("--sentences", help="A row a sentence, with its document's label.")
     ] = False,
+    document_column: Annotated[
+        str | None, Option(help="A kept column. Rows with the same value go to the same split.")
+    ] = None,
     balance: Annotated[bool, Option(help="Cut every label down to the size of the rarest.")] = True,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier export.")] = False,
 ) -> None:
     """Turn labelled rows into training data for a text generator."""
     from hsrnn_dist.generation.export import Request, export
 
-    options = min_confidence, harmless or [], include_hateful, sentences, balance
+    options = min_confidence, harmless or [], include_hateful, sentences, balance, document_column, strongest
     export(labelled, output, Request(format.value, head, emotion or [], *options), overwrite)
+
+
+@app.command()
+def generate(
+    texts: Annotated[list[str], Argument(help="The texts to rewrite.")],
+    model: Annotated[str, Option(help="A generator's model folder.")],
+    to: Annotated[str, Option(help="The label that the rewrites should have, such as Joy.")],
+) -> None:
+    """Rewrite texts with another emotion, and print one line of JSON for each. Starts no Ray."""
+    for text, rewrite in zip(texts, hsrnn_dist.load_generator(model).rewrite(texts, to), strict=True):
+        print(json.dumps({"text": text, "rewrite": rewrite}, ensure_ascii=False))
 
 
 @app.command()
@@ -289,6 +306,20 @@ def stats(
     if as_json:
         return _print_json(report)
     print_stats(corpus, report)
+
+
+@corpus_app.command()
+def save(
+    corpus: Annotated[str, Argument(help="A corpus under $HSRNN_DATA.")],
+    output: Annotated[str, Option(help="The .parquet file to write, local or s3://.")],
+) -> None:
+    """Write a published corpus's texts to a file that hsrnn label reads."""
+    from hsrnn_dist.config.schema import Source
+    from hsrnn_dist.corpora.catalog import read_corpus
+    from hsrnn_dist.corpora.exported import save_texts
+
+    table = read_corpus(Source(path=corpus))
+    print(printable(f"Wrote {save_texts(table, output):,} texts of {len(table):,} rows to {output}"))
 
 
 @corpus_app.command()

@@ -62,6 +62,10 @@ class Location:
     def info(self) -> pafs.FileInfo:
         return self.fs.get_file_info(self.path)
 
+    @property
+    def parent(self) -> Location:
+        return Location(self.fs, posixpath.dirname(self.path))
+
     def exists(self) -> bool:
         return self.info().type != pafs.FileType.NotFound
 

@@ -9,4 +9,4 @@ model:
   dropout: 0.5
   words: {plain_runs: true, max_sentence_words: 20}
   vectors: {window: 50}
-train: {epochs: 10, lr: 2.0e-3, batch_size: 16, clip: 5, length_groups: 1, patience: 5}
+train: {epochs: 4, lr: 4.0e-3, batch_size: 16, clip: 5, length_groups: 1}

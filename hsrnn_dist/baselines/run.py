@@ -1,7 +1,8 @@
 """Fitting and scoring one method on one fold."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
@@ -19,7 +20,7 @@ from hsrnn_dist.corpora.splits import Splits
 from hsrnn_dist.corpora.spool import rows_where
 from hsrnn_dist.errors import UserError
 from hsrnn_dist.metrics.ranking import ranking_metrics
-from hsrnn_dist.tasks.hsrnn import HEAD, HsrnnTask, documents, ranking_targets
+from hsrnn_dist.tasks.hsrnn import HEAD, HsrnnTask, documents, ranking_targets, shares_and_relevance
 
 METHODS: dict[str, Method] = {
     method.__name__: method
@@ -31,42 +32,61 @@ METHODS: dict[str, Method] = {
 }
 
 
-def run_baseline(config: Config, splits: Splits) -> dict[str, Any]:
-    """The trial's metrics, in the form of a training run of one epoch."""
+@dataclass(frozen=True)
+class Fold:
+    """TF-IDF features and labels, which all methods share."""
+
+    train: Examples
+    validation: Examples
+    test: Examples | None
+    train_seconds: float
+    test_seconds: float
+    """What the features took."""
+
+
+def fold_of(config: Config, splits: Splits) -> Fold:
     model, started = config.model, time.perf_counter()
-    assert isinstance(model, HsrnnConfig) and model.setting
+    assert isinstance(model, HsrnnConfig)
     emotions, segmenter = HsrnnTask.heads_of(model, splits)[HEAD], HsrnnTask.cutter(model)
 
-    def words(table: pa.Table) -> Iterator[list[str]]:
-        return (list(chain(*document)) for document in documents(table, segmenter))
-
-    def labels(table: pa.Table) -> tuple[np.ndarray, np.ndarray]:
-        shares, relevant = np.split(ranking_targets(table, emotions), 2, 1)
-        return shares, relevant > 0
+    def examples(table: pa.Table, features: Callable[[Any], Any]) -> Examples:
+        x = features(list(chain(*document)) for document in documents(table, segmenter))
+        return Examples(x, *shares_and_relevance(ranking_targets(table, emotions)))
 
     main = pa.array([source.path for source in config.data.train])
-    train = rows_where(splits.train, pc.is_in(splits.train["corpus"], main).to_numpy())
+    rows = rows_where(splits.train, pc.is_in(splits.train["corpus"], main).to_numpy())
     tfidf = TfidfVectorizer(analyzer=iter, sublinear_tf=True, min_df=2, dtype=np.float32)
     try:
-        x = tfidf.fit_transform(words(train))
+        train = examples(rows, tfidf.fit_transform)
     except ValueError as error:
         raise UserError("no word is in two training texts, so there are no TF-IDF features") from error
+    validation, fitted = examples(splits.validation, tfidf.transform), time.perf_counter()
+    test = examples(splits.test, tfidf.transform) if config.data.score_test and len(splits.test) else None
+    return Fold(train, validation, test, fitted - started, time.perf_counter() - fitted)
+
+
+def run_baseline(config: Config, fold: Fold) -> dict[str, Any]:
+    """The trial's metrics, in the form of a training run of one epoch."""
+    model, started = config.model, time.perf_counter() - fold.train_seconds
+    assert isinstance(model, HsrnnConfig) and model.setting
     torch.manual_seed(config.seed)
-    scorer = METHODS[model.method](Examples(x, *labels(train), config.seed), model.setting)
-    scores = scorer(tfidf.transform(words(splits.validation)))
-    cut = least_squares_cut(scores, labels(splits.validation)[1])
+    scorer = METHODS[model.method](replace(fold.train, seed=config.seed), model.setting)
+    scores = scorer(fold.validation.x)
+    cut = least_squares_cut(scores, fold.validation.relevant)
 
-    def figures(scores: np.ndarray, table: pa.Table) -> dict[str, dict[str, float]]:
-        return {HEAD: {"rows": len(table), **ranking_metrics(scores - cut(scores), *labels(table), 0)}}
+    def figures(scores: np.ndarray, own: Examples) -> dict[str, dict[str, float]]:
+        return {
+            HEAD: {"rows": len(scores), **ranking_metrics(scores - cut(scores), own.shares, own.relevant, 0)}
+        }
 
-    validation = figures(scores, splits.validation)
+    validation = figures(scores, fold.validation)
     epoch = {"epoch": 1, "step": 0, "seconds": time.perf_counter() - started, "validation": validation}
     epoch["score"] = validation[HEAD][HsrnnTask.headline]
     metrics: dict[str, Any] = {"validation": validation, "history": [epoch], "judged_heads": [HEAD]}
-    if config.data.score_test and len(splits.test):
-        started = time.perf_counter()
-        scores = scorer(tfidf.transform(words(splits.test)))
-        metrics |= {"test_seconds": time.perf_counter() - started, "test": figures(scores, splits.test)}
+    if fold.test:
+        started = time.perf_counter() - fold.test_seconds
+        scores = scorer(fold.test.x)
+        metrics |= {"test_seconds": time.perf_counter() - started, "test": figures(scores, fold.test)}
     return metrics
 
 

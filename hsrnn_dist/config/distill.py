@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from hsrnn_dist.config.loading import checked, parse_overrides, read_tree, resolved
-from hsrnn_dist.config.schema import Config, Section, Share, Sources
+from hsrnn_dist.config.schema import Config, GeneratorConfig, Section, Share, Sources
 
 
 class DistillConfig(Section):
@@ -19,6 +19,13 @@ class DistillConfig(Section):
 
 class StudentConfig(Config):
     distill: DistillConfig
+
+    @field_validator("model")
+    @classmethod
+    def _gives_labels(cls, model: Section) -> Section:
+        if isinstance(model, GeneratorConfig):
+            raise ValueError("a generator gives no labels, so it cannot be a student")
+        return model
 
     @property
     def training(self) -> Config:

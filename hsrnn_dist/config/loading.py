@@ -51,7 +51,7 @@ def read_tree(path: str | Path, extended_by: Sequence[str] = ()) -> dict[str, An
         if not isinstance(tree, DictConfig):
             raise UserError(f"{path} must hold a mapping of settings")
         if base := tree.pop("extends", None):
-            beside = Location(file.fs, posixpath.normpath(posixpath.join(file.path, "..", str(base))))
+            beside = Location(file.fs, posixpath.normpath(posixpath.join(file.parent.path, str(base))))
             tree = cast(DictConfig, OmegaConf.merge(read_tree(str(beside), [*extended_by, str(file)]), tree))
         return cast(dict, OmegaConf.to_container(tree))
 
@@ -111,7 +111,7 @@ def _explain(error: ValidationError, schema: type[BaseModel], settings: Any) -> 
     problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
     path = [str(part) for part in problem["loc"] if part not in _FAMILIES and "[" not in str(part)]
     if problem["type"] != "extra_forbidden":
-        return f"{'.'.join(path)}: {problem['msg'].removeprefix('Value error, ')}"
+        return ": ".join(filter(None, [".".join(path), problem["msg"].removeprefix("Value error, ")]))
     value = problem["input"]
     while isinstance(value, dict) and value:
         name, value = next(iter(value.items()))

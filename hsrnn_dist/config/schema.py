@@ -18,6 +18,8 @@ from hsrnn_dist.config.methods import BASELINES, NETWORKS, Baseline
 from hsrnn_dist.errors import suggest
 
 Share = Annotated[float, Field(ge=0, lt=1)]
+CONTROL_HEAD = "label"
+"""A generator's one head, and the column that it is read from."""
 
 
 class Section(BaseModel):
@@ -184,6 +186,39 @@ class BertMtlConfig(Section):
         return self
 
 
+class GeneratorConfig(Section):
+    family: Literal["generator"]
+    labels: list[str] = ["Sorrow", "Joy"]
+    """Rows with another label are left out."""
+    embedding: PositiveInt = 100
+    hidden: PositiveInt = 128
+    code: PositiveInt = 32
+    """The part of the decoder's first state that comes from the label."""
+    max_words: PositiveInt = 40
+    """With punctuation. Training cuts texts here, and longer sentences are rewritten in runs of this size."""
+    min_count: PositiveInt = 2
+    max_vocabulary: PositiveInt = 3000
+    """Other words are carried over unchanged."""
+    noise: Share = 0.15
+    """The share of words that are swapped for others in the sentences that it learns to reconstruct."""
+    reconstruction_epochs: PositiveInt = 2
+    """The epochs after these also train it to change the label."""
+    transfer_weight: PositiveFloat = 0.4
+    """More changes the label more often, and keeps fewer words."""
+
+    @property
+    def heads(self) -> dict[str, list[str]]:
+        return {CONTROL_HEAD: self.labels}
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        if len({label.casefold() for label in self.labels}) < max(2, len(self.labels)):
+            raise ValueError("labels needs two or more distinct labels")
+        if self.code >= self.hidden:
+            raise ValueError("code is a part of hidden, and must be smaller")
+        return self
+
+
 class TrainConfig(Section):
     epochs: PositiveInt = 3
     lr: PositiveFloat = 3e-5
@@ -246,11 +281,25 @@ class DeepSpeedConfig(Section):
 class Config(Section):
     seed: NonNegativeInt = 0
     data: DataConfig
-    model: Annotated[HsrnnConfig | BertMtlConfig, Field(discriminator="family")]
+    model: Annotated[HsrnnConfig | BertMtlConfig | GeneratorConfig, Field(discriminator="family")]
     train: TrainConfig = TrainConfig()
     checkpoint: CheckpointConfig = CheckpointConfig()
     cluster: ClusterConfig = ClusterConfig()
     deepspeed: DeepSpeedConfig = DeepSpeedConfig()
+
+    @model_validator(mode="after")
+    def _suits_a_generator(self) -> Self:
+        if isinstance(self.model, GeneratorConfig):
+            if min(self.train.epochs, self.train.patience) <= (epochs := self.model.reconstruction_epochs):
+                raise ValueError(
+                    f"train.epochs and train.patience must be above model.reconstruction_epochs ({epochs}), "
+                    "or the generator may only learn to copy"
+                )
+            if (
+                self.deepspeed.zero_stage == 3
+            ):  # Each word would be a collective, and workers differ in words.
+                raise ValueError("a generator needs a deepspeed.zero_stage of at most 2")
+        return self
 
     @property
     def baseline(self) -> Baseline | None:

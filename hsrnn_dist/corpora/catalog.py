@@ -10,14 +10,17 @@ from hsrnn_dist.addresses import located
 from hsrnn_dist.config.schema import Source
 from hsrnn_dist.corpora import emotion_corpora, hate_corpora
 from hsrnn_dist.corpora.corpus import Row, build_table
+from hsrnn_dist.corpora.exported import EXPORT_RECORD, read_export
+from hsrnn_dist.corpora.identity_mentions import identity_mentions
 from hsrnn_dist.corpora.identity_probe import identity_probe
 from hsrnn_dist.corpora.user_table import read_table
 from hsrnn_dist.errors import UserError, first_line, suggest
+from hsrnn_dist.storage import Location
 
 SAMPLE_FOLDER = Path(__file__).parent.parent / "sample"
 DOWNLOADS_FOLDER = "~/hsrnn/corpora"
 """Where corpora are when $HSRNN_DATA is not set."""
-_PROBE = "identity_probe"
+_WRITTEN = {"identity_probe": identity_probe, "identity_mentions": identity_mentions}
 
 PUBLISHED: dict[str, Callable[[Path], Iterator[Row]]] = {
     "ren_cecps": emotion_corpora.ren_cecps,
@@ -51,15 +54,17 @@ def read_corpus(source: Source, heads: Iterable[str] = ()) -> pa.Table:
     name = source.path
     if name in _SAMPLES:
         rows = read_table(_SAMPLES[name])
-    elif name == _PROBE:
-        rows = identity_probe()
+    elif name in _WRITTEN:
+        rows = _WRITTEN[name]()
     elif folder := published_folder(source):
         rows = _published(Path(name).name, folder)
+    elif ((export := Location.of(located(name))) / EXPORT_RECORD).exists():
+        rows = read_export(export, source)
     else:
         path = located(name)
         if path.isidentifier() and not Path(path).exists():
             raise UserError(
-                f"no corpus or file named '{name}'; {suggest(name, [*PUBLISHED, *_SAMPLES, _PROBE])}"
+                f"no corpus or file named '{name}'; {suggest(name, [*PUBLISHED, *_SAMPLES, *_WRITTEN])}"
             )
         rows = read_table(source.model_copy(update={"path": path}), heads)
     table = build_table(name, rows)

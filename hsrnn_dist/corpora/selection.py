@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
-from hsrnn_dist.config.schema import BertMtlConfig, Config, DataConfig, Source
+from hsrnn_dist.config.schema import Config, DataConfig, GeneratorConfig, HsrnnConfig, Source
 from hsrnn_dist.corpora.catalog import read_corpus
 from hsrnn_dist.corpora.corpus import is_usable, leave_out, with_labels
 from hsrnn_dist.corpora.splits import Splits, make_splits
@@ -20,11 +20,13 @@ def read_corpora(config: Config) -> list[pa.Table]:
     """A table for each of `config.data.sources`."""
     model, data = config.model, config.data
     labelled = data.labelled_sources
-    if isinstance(model, BertMtlConfig):
-        tables = [read_classified(source, model.heads) for source in labelled]
-    else:
+    if isinstance(model, HsrnnConfig):
         tables = [read_ranked(labelled[0], model.labels)]
         tables += [read_ranked(source, emotions_of(tables[0])) for source in labelled[1:]]
+    else:
+        tables = [
+            read_classified(source, model.heads, isinstance(model, GeneratorConfig)) for source in labelled
+        ]
     return tables + [read_corpus(source) for source in data.validation_avoids]
 
 
@@ -65,6 +67,9 @@ def read_classified(
     table = leave_out(with_labels(table, fitted), unknown, "a label that the model lacks")
     table = leave_out(table, unlabelled, "no label for the model's heads")
     if not is_usable(table).any():
+        if unknown.any():
+            labels = ", ".join(label for own in heads.values() for label in own)
+            raise UserError(f"{source.path} has no usable row with one of the model's labels ({labels})")
         raise UserError(f"{source.path} has no usable row with a label column for {' or '.join(heads)}")
     return table
 

@@ -15,6 +15,7 @@ import ray.data
 from hsrnn_dist.addresses import lasting, located
 from hsrnn_dist.console import say
 from hsrnn_dist.corpora.corpus import SPLITS, left_out_counts, usable
+from hsrnn_dist.corpora.exported import EXPORT_RECORD
 from hsrnn_dist.corpora.spool import chunks, in_lists, rows_where, spool, values
 from hsrnn_dist.errors import UserError, suggest
 from hsrnn_dist.generation.selection import CANDIDATES, Filter, chosen_rows, splits_of
@@ -23,7 +24,6 @@ from hsrnn_dist.lock import exclusive
 from hsrnn_dist.ray_session import muted_stdout, ray_session, this_node
 from hsrnn_dist.storage import Location
 
-_RECORD = "export.json"
 _TASK_BYTES = 8 << 20
 _TEXAR_WORDS, _TEXAR_SPLITS = 20, {"train": "train", "validation": "dev", "test": "test"}
 _HARMLESS = {"hate": "NOT", "hate_type": "NONE"}
@@ -40,6 +40,8 @@ class Request:
     include_hateful: bool = False
     sentences: bool = False
     balance: bool = True
+    document_column: str | None = None
+    strongest: bool = False
 
 
 def export(labelled: str, output: str, request: Request, overwrite: bool = False) -> dict[str, Any]:
@@ -108,6 +110,9 @@ def _filter(request: Request, schema: pa.Schema) -> Filter:
     emotions = list(dict.fromkeys(spelt(head, name) for name in names))
     if is_texar and len(emotions) != 2:
         raise UserError("texar's files have two labels; give --emotion twice")
+    plain = [own.name for own in schema if not pa.types.is_nested(own.type)]
+    if (column := request.document_column) and column not in plain:
+        raise UserError(f"the labels have no column '{column}'; hsrnn label copies one with --keep")
     return Filter(
         head,
         emotions,
@@ -116,6 +121,8 @@ def _filter(request: Request, schema: pa.Schema) -> Filter:
         request.include_hateful,
         by_sentence=request.sentences or is_texar,
         max_words=_TEXAR_WORDS if is_texar else None,
+        document_column=column or "text",
+        takes_strongest=request.strongest,
     )
 
 
@@ -168,9 +175,9 @@ def _check_output(root: Location, overwrite: bool) -> None:
     if root.info().is_file:
         raise UserError(f"{root} is a file, not a folder")
     names = {info.base_name for info in root.entries()}
-    if _RECORD in names and not overwrite:
+    if EXPORT_RECORD in names and not overwrite:
         raise UserError(f"{root} holds an export; choose another --output, or pass --overwrite")
-    if names - {"_state"} and _RECORD not in names and not (root / "_state/export").exists():
+    if names - {"_state"} and EXPORT_RECORD not in names and not (root / "_state/export").exists():
         raise UserError(f"{root} is not empty; choose another --output")
 
 
@@ -181,13 +188,16 @@ def _write(
     with exclusive(root, "exporting") as guard:
         _check_output(root, overwrite)
         draft = root / "_state/export"
-        for name, lines in {**files, _RECORD: [json.dumps(record, indent=2, ensure_ascii=False)]}.items():
+        for name, lines in {
+            **files,
+            EXPORT_RECORD: [json.dumps(record, indent=2, ensure_ascii=False)],
+        }.items():
             with (draft / name).write_whole(draft, guard) as stream:
                 for part in in_lists(lines):
                     stream.write("".join(f"{line}\n" for line in part).encode())
-        old = json.loads((root / _RECORD).read())["files"] if (root / _RECORD).exists() else []
-        for name in (_RECORD, *set(old) & {info.base_name for info in root.entries()}):
+        old = json.loads((root / EXPORT_RECORD).read())["files"] if (root / EXPORT_RECORD).exists() else []
+        for name in (EXPORT_RECORD, *set(old) & {info.base_name for info in root.entries()}):
             (root / name).delete()
-        for name in (*files, _RECORD):
+        for name in (*files, EXPORT_RECORD):
             (draft / name).move(root / name)
         draft.delete()

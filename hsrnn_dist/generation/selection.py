@@ -40,11 +40,14 @@ class Filter:
     by_sentence: bool
     max_words: int | None
     """If set, texts become their words with spaces between, and may have this many."""
+    document_column: str = "text"
+    takes_strongest: bool = False
+    """A row's label is its strongest of `emotions`, even if its top label is another."""
 
     @property
     def columns(self) -> list[str]:
         labels = (f"{head}_label" for head in (self.head, *self.harmless))
-        return list(dict.fromkeys(["id", "text", f"{self.head}_scores", *labels]))
+        return list(dict.fromkeys(["id", "text", self.document_column, f"{self.head}_scores", *labels]))
 
     def read(self, files: pa.Table, fs: pafs.FileSystem) -> Iterator[pa.Table]:
         """The candidates in some label files, and a row for each reason to leave one out."""
@@ -59,12 +62,19 @@ class Filter:
         verdicts = [own != safe for head, safe in self.harmless.items() if (own := row[f"{head}_label"])]
         if any(verdicts) and not self.keeps_hateful:
             return [{"left_out": "hateful"}]
+        scores = row[f"{self.head}_scores"]
+        if label and self.takes_strongest:
+            label = max(
+                (own for own in self.emotions if scores[own] is not None), key=scores.get, default=label
+            )
         if label not in self.emotions:
             return [{"left_out": "another emotion" if label else "no emotion label"}]
-        if (score := row[f"{self.head}_scores"][label]) < self.min_confidence:
+        if (score := scores[label]) < self.min_confidence:
             return [{"left_out": "low confidence"}]
         about = {"id": row["id"], "label": label, "score": score, "is_unchecked": not verdicts}
-        about["document"] = text_key(row["text"])
+        about["document"] = text_key(
+            row["text"] if (own := row[self.document_column]) in (None, "") else str(own)
+        )
         return [
             about | self._unit(text)
             for text in (split_sentences(row["text"]) if self.by_sentence else [row["text"]])
@@ -98,6 +108,6 @@ def chosen_rows(table: pa.Table, balance: bool) -> tuple[np.ndarray, dict[str, i
 
 
 def splits_of(table: pa.Table) -> np.ndarray:
-    """Indices into SPLITS. They follow from the document's text alone, so they hold from night to night."""
+    """Indices into SPLITS. They follow from the document alone, so they hold from night to night."""
     percent = table["document"].to_numpy() % 100
     return np.select([percent < _HELD_OUT_PERCENT, percent < 2 * _HELD_OUT_PERCENT], [2, 1], 0)

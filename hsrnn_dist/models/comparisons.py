@@ -3,35 +3,19 @@
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
-from hsrnn_dist.models.dropout import Dropout
-from hsrnn_dist.models.hsrnn import GAIN, HSRNN, Level
-from hsrnn_dist.models.segments import OutputLayer, Segments
-from hsrnn_dist.models.slstm import SLSTM
+from hsrnn_dist.models.hsrnn import HSRNN
+from hsrnn_dist.models.segments import Segments
 
 
-class FlatSLSTM(nn.Module):
+class FlatSLSTM(HSRNN):
     """S-LSTM+ATT: one level over all of a document's words."""
 
-    def __init__(
-        self,
-        vocabulary: int,
-        embedding: int,
-        hidden: int,
-        emotions: int,
-        steps: int,
-        window: int,
-        dropout: float,
-    ) -> None:
-        super().__init__()
-        self.embedding = nn.Embedding(vocabulary, embedding)
-        self.document = Level(SLSTM(embedding, hidden, steps, window), hidden)
-        self.output = OutputLayer(hidden, emotions)
-        self.dropout = Dropout(dropout)
+    has_sentences = False
 
     def forward(self, words: Tensor, sentence_lengths: Tensor, document_lengths: Tensor) -> Tensor:
         ends = sentence_lengths.cumsum(0)[document_lengths.cumsum(0) - 1]
         documents = self.document(self.dropout(self.embedding(words)), ends.diff(prepend=ends.new_zeros(1)))
-        return self.output(self.dropout(GAIN * documents))
+        return self.output(self.dropout(self.gain * documents))
 
 
 class BiGRU(nn.Module):

@@ -30,6 +30,7 @@ class Level(nn.Module):
 class HSRNN(nn.Module):
     encoder: type[nn.Module] = SLSTM
     gain = GAIN
+    has_sentences = True
 
     def __init__(
         self,
@@ -43,8 +44,10 @@ class HSRNN(nn.Module):
     ) -> None:
         super().__init__()
         self.embedding = nn.Embedding(vocabulary, embedding)
-        self.sentence = Level(self.encoder(embedding, hidden, steps, window), hidden)
-        self.document = Level(self.encoder(hidden, hidden, steps, window), hidden)
+        if self.has_sentences:
+            self.sentence = Level(self.encoder(embedding, hidden, steps, window), hidden)
+        inputs = hidden if self.has_sentences else embedding
+        self.document = Level(self.encoder(inputs, hidden, steps, window), hidden)
         self.output = OutputLayer(hidden, emotions)
         self.dropout = Dropout(dropout)
 

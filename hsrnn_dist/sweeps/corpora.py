@@ -1,7 +1,7 @@
 """The corpora of a sweep, read and cut up once for all its trials."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
@@ -20,11 +20,14 @@ from hsrnn_dist.training.launch import with_pieces
 class SharedTable:
     """A table in Ray's object store."""
 
-    schema: pa.Schema
-    blocks: Sequence[Any]
+    schema: pa.Schema = field(compare=False)
+    blocks: tuple[Any, ...]
 
-    def fetch(self) -> pa.Table:
-        return spool((ray.get(block) for block in self.blocks), self.schema)
+
+@lru_cache(maxsize=1)
+def fetched(tables: tuple[SharedTable, ...]) -> list[pa.Table]:
+    """Once for all the trials that a process runs on them."""
+    return [spool(map(ray.get, table.blocks), table.schema) for table in tables]
 
 
 class Corpora:
@@ -45,16 +48,16 @@ class Corpora:
             self._cutters[key] = FAMILIES[config.model.family].cutter(config.model)
         return self._cutters[key]
 
-    def shared(self, config: Config, cores: int) -> list[SharedTable]:
+    def shared(self, config: Config, cores: int) -> tuple[SharedTable, ...]:
         tables, labelled = [], len(config.data.labelled_sources)
         for number, (digest, table) in enumerate(self._tables(config)):
             cutter = self.cutter(config) if number < labelled else None
             if (digest, cutter) not in self._shared:
                 (cut,) = with_pieces([table], cutter, cores)
-                blocks = [ray.put(block) for _, block in chunks(cut)]
+                blocks = tuple(ray.put(block) for _, block in chunks(cut))
                 self._shared[digest, cutter] = SharedTable(cut.schema, blocks)
             tables.append(self._shared[digest, cutter])
-        return tables
+        return tuple(tables)
 
     def _tables(self, config: Config) -> list[tuple[str, pa.Table]]:
         sources = {"train", "supplement", "auxiliary", "validation_avoids"}

@@ -48,14 +48,7 @@ class SweepFolder(RunFolder):
             raise UserError(f"{self.root} was written by a newer hsrnn-dist; upgrade to go on with it")
         is_used = self.metrics() or (self.root / _TRIALS).entries()
         old = card.get("identity", {}) if is_used else {}
-        changed = [key for key in old if identity.get(key, old[key]) != old[key]]
-        if changed and not overwrite:
-            raise UserError(
-                f"{self.root} holds a sweep with another {changed[0]} "
-                f"({old[changed[0]]}, now {identity[changed[0]]}); "
-                "undo the change to go on with it, or pass --overwrite to start again"
-            )
-        if overwrite and (changed or card.get("finished")):
+        if not self._is_same("a sweep", old, identity, overwrite) or (overwrite and card.get("finished")):
             self.guard()
             (self.root / _TRIALS).delete()
             self.cache.delete()

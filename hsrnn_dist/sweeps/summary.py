@@ -64,7 +64,9 @@ def _paper_table(cases: Sequence[Case], head: str, split: str) -> list[Block]:
     }
     names = dict.fromkeys(name for trials in found.values() for figures in trials for name in figures)
     columns = _RANKING_COLUMNS
-    if "pro_loss" not in names:
+    if "transfer_score" in names:
+        columns = {"on_target": "On target", "words_kept": "Words kept", "transfer_score": "Transfer score"}
+    elif "pro_loss" not in names:
         columns = {name: f"F1 {name[3:]}" for name in names if name.startswith("f1_")} | {
             "macro_f1": "Macro F1"
         }

@@ -2,9 +2,8 @@
 
 import json
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import ray
@@ -20,7 +19,7 @@ from hsrnn_dist.errors import ClusterError, UserError, last_line
 from hsrnn_dist.lock import exclusive
 from hsrnn_dist.ray_session import ray_session
 from hsrnn_dist.storage import Location
-from hsrnn_dist.sweeps.corpora import SharedTable
+from hsrnn_dist.sweeps.corpora import SharedTable, fetched
 from hsrnn_dist.sweeps.folder import PAUSED
 from hsrnn_dist.tasks.folder import load_model
 from hsrnn_dist.training.launch import measure
@@ -29,12 +28,13 @@ from hsrnn_dist.training.trainer import Trainer
 
 INHERITED = ("HSRNN_", "HF_", "AWS_", "RAY_JOB_CONFIG_")
 """The driver's variables that decide what a path or a model's name means."""
+_KEPT_FOLDS = 10
 
 
 @dataclass(frozen=True)
 class Order:
     config: Config
-    tables: Sequence[SharedTable]
+    tables: tuple[SharedTable, ...]
     root: Location
     cache: Location
     pause_after: float
@@ -71,15 +71,25 @@ def _trainer() -> Trainer:
     return Trainer(lambda message: ray.tune.report({"message": message}))
 
 
+@lru_cache(maxsize=_KEPT_FOLDS)
+def _fold(tables: tuple[SharedTable, ...], settings: str) -> Any:
+    """The features take longer than most methods do."""
+    from hsrnn_dist.baselines.run import fold_of
+
+    config = Config.model_validate_json(settings)
+    return fold_of(config, split_corpora(fetched(tables), config.data))
+
+
 def _train(order: Order, folder: RunFolder, trainer: Trainer) -> None:
     config = order.config
-    splits = split_corpora([table.fetch() for table in order.tables], config.data)
     if config.baseline:
         from hsrnn_dist.baselines.run import run_baseline  # scikit-learn takes a second to import.
 
         folder.write("config.yaml", dump_config(config))
         with threadpool_limits(order.threads):
-            return folder.finish(run_baseline(config, splits))
+            shared = config.model_dump_json(include={"data": True, "model": {"family", "labels", "words"}})
+            return folder.finish(run_baseline(config, _fold(order.tables, shared)))
+    splits = split_corpora(fetched(order.tables), config.data)
     plan, progress = trainer.fit(config, splits, folder, order.cache, True, order.pause_after)
     if not progress.is_over(config.train):
         return folder.write(PAUSED, json.dumps(progress.history))

@@ -1,8 +1,6 @@
 """How much each word of a text counted towards its labels."""
 
 import numpy as np
-import regex
-import rjieba
 import torch
 from scipy.special import logit
 
@@ -11,10 +9,10 @@ from hsrnn_dist.models.hsrnn import Level
 from hsrnn_dist.tasks.folder import Model
 from hsrnn_dist.tasks.hsrnn import HsrnnTask
 from hsrnn_dist.tasks.predictor import score_texts
+from hsrnn_dist.text.words import verbatim_pieces
 
 MAX_OCCLUDED_WORDS = 300
 """Each word costs a pass over the whole text."""
-_PIECE = regex.compile(r"(\p{Han}+)|https?://[!-~]+|[@#]?[\w'’--\p{Han}]+|\s+|\X", regex.V1)
 
 
 def attention(model: Model, text: str) -> list[tuple[list[str], np.ndarray, float]]:
@@ -44,11 +42,7 @@ def attention(model: Model, text: str) -> list[tuple[list[str], np.ndarray, floa
 
 def occlusion(model: Model, text: str) -> tuple[list[str], dict[str, np.ndarray]]:
     """The text in pieces, and by head how far the top label's log-odds fall without each piece."""
-    pieces = [
-        piece
-        for match in _PIECE.finditer(text)
-        for piece in (rjieba.cut(match[1]) if match[1] else match[:1])
-    ]
+    pieces = verbatim_pieces(text)
     words = [number for number, piece in enumerate(pieces) if not piece.isspace()]
     if len(words) > MAX_OCCLUDED_WORDS:
         raise UserError(

@@ -60,6 +60,8 @@ class Task(ABC):
     """The writing systems that the model can read."""
     threshold: float | None = None
     """Θ, for a model that ranks."""
+    gives_labels: ClassVar[bool] = True
+    """A generator gives text instead."""
     tokens_a_core: ClassVar[int] = 512
     """On a CPU, a batch of this many keeps its activations in the cache."""
     token_budget: int | None = None
@@ -128,13 +130,17 @@ class TrainableTask(Task):
     @abstractmethod
     def cutter(cls, config: Any) -> Cutter | None: ...
 
-    @abstractmethod
     def encode_pieces(self, pieces: pa.ChunkedArray) -> list[Tokens]:
         """What `encode` gives for the texts that the cutter made these of."""
+        return [row.values.to_numpy() for row in pieces]
 
-    @abstractmethod
+    def training_inputs(self, rows: Sequence[Tokens], targets: np.ndarray, epoch: int) -> dict[str, Tensor]:
+        """The arguments of a forward pass in training. The first epoch is 0."""
+        return self.collate(rows)
+
     def truths(self, targets: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         """Head → each label's true share, and whether it applies. Both are [rows, labels]."""
+        return {}
 
     @abstractmethod
     def loss_weights(self, targets: Tensor) -> Tensor:
@@ -144,9 +150,9 @@ class TrainableTask(Task):
     def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         """[terms], each summed over the rows."""
 
-    @abstractmethod
     def tuned(self, scores: Scores, targets: np.ndarray) -> tuple[Self, Scores]:
         """The task with whatever it learns from validation scores, and the scores that it would give."""
+        return self, scores
 
     def int8_weights(self, model: nn.Module, rows: Sequence[Tokens]) -> dict[str, Tensor] | None:
         """Calibrated on the rows, for a model that can run in int8."""

@@ -109,9 +109,6 @@ class BertMtlTask(ClassifierTask, TrainableTask):
     def encode(self, texts: Sequence[str]) -> list[Tokens]:
         return self.subwords.encode(texts, self.config.clean_posts)
 
-    def encode_pieces(self, pieces: pa.ChunkedArray) -> list[Tokens]:
-        return [row.values.to_numpy() for row in pieces]
-
     def scores(self, model: nn.Module, rows: Sequence[Tokens]) -> Scores:
         """Abuse anywhere counts, so the hate heads take a text's worst window. Others take the mean."""
         windows = self.windows(model, rows)

@@ -26,11 +26,14 @@ from hsrnn_dist.models.int8 import use_int8
 from hsrnn_dist.storage import Location
 from hsrnn_dist.tasks.base import Task, TrainableTask
 from hsrnn_dist.tasks.bert_mtl import BertMtlTask
+from hsrnn_dist.tasks.generator import GeneratorTask
 from hsrnn_dist.tasks.hsrnn import HsrnnTask
 from hsrnn_dist.tasks.hub_classifier import load_hub_classifier
 
 FORMAT_VERSION = 2
-FAMILIES: dict[str, type[TrainableTask]] = {"hsrnn": HsrnnTask, "bert_mtl": BertMtlTask}
+FAMILIES: dict[str, type[TrainableTask]] = {
+    task.family: task for task in (HsrnnTask, BertMtlTask, GeneratorTask)
+}
 _CARD, _WEIGHTS, _SEEN = "model.json", "model.safetensors", "seen.safetensors"
 _INT8, _CASCADE = "int8.safetensors", "cascade"
 

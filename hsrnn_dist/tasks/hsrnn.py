@@ -76,7 +76,7 @@ class HsrnnTask(TrainableTask):
         )
         if config.threshold != "learned":
             task.threshold = config.threshold
-        task.omega = torch.from_numpy(correlations(np.split(task.targets(train), 2, 1)[0])).float()
+        task.omega = torch.from_numpy(correlations(shares_and_relevance(task.targets(train))[0])).float()
 
         model = task.build_model()
         if config.vectors.source != "random":
@@ -149,8 +149,7 @@ class HsrnnTask(TrainableTask):
         return ranking_targets(table, self.heads[HEAD])
 
     def truths(self, targets: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-        shares, relevant = np.split(targets, 2, 1)
-        return {HEAD: (shares, relevant > 0)}
+        return {HEAD: shares_and_relevance(targets)}
 
     def loss_weights(self, targets: Tensor) -> Tensor:
         return targets.new_tensor([len(targets)])
@@ -171,16 +170,11 @@ class HsrnnTask(TrainableTask):
     def tuned(self, scores: Scores, targets: np.ndarray) -> tuple[Self, Scores]:
         if self.config.threshold != "learned":
             return self, scores
-        return replace(self, threshold=best_threshold(scores[HEAD], np.split(targets, 2, 1)[1] > 0)), scores
+        return replace(self, threshold=best_threshold(scores[HEAD], shares_and_relevance(targets)[1])), scores
 
     def measure(self, scores: Scores, targets: np.ndarray) -> Metrics:
-        shares, relevant = np.split(targets, 2, 1)
-        return {
-            HEAD: {
-                "rows": len(targets),
-                **ranking_metrics(scores[HEAD], shares, relevant > 0, self.threshold),
-            }
-        }
+        figures = ranking_metrics(scores[HEAD], *shares_and_relevance(targets), self.threshold)
+        return {HEAD: {"rows": len(targets), **figures}}
 
     def stored(self) -> tuple[dict[str, Any], dict[str, str]]:
         words = {
@@ -213,6 +207,11 @@ def documents(table: pa.Table, segmenter: Segmenter) -> Iterator[list[list[str]]
     if PIECES in table.column_names:
         return values(table, PIECES)
     return map(segmenter.sentences, values(table, "text"))
+
+
+def shares_and_relevance(targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    shares, relevant = np.split(targets, 2, 1)
+    return shares, relevant > 0
 
 
 def ranking_targets(table: pa.Table, emotions: Sequence[str]) -> np.ndarray:

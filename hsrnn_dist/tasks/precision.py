@@ -31,6 +31,8 @@ def vetted(model: Model, splits: Splits, judged_heads: Sequence[str]) -> tuple[M
     """The model with its int8 weights and how each precision compares with fp32, and its fp32 scores."""
     task, checked = model.task, checked_rows(splits)
     assert isinstance(task, TrainableTask)
+    if not task.gives_labels:
+        return model, {}
     rows, targets = task.encode(checked["text"].to_pylist()), task.targets(checked)
 
     def placed(precision: str, device: torch.device) -> torch.nn.Module:

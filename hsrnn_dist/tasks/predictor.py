@@ -27,6 +27,9 @@ class Predictor:
     def __init__(self, models: Sequence[Model]) -> None:
         if not models:
             raise UserError("name at least one model")
+        for model in models:
+            if not model.task.gives_labels:
+                raise UserError(f"{model.name} is a generator and gives no labels; use hsrnn generate")
         for first, second in combinations(models, 2):
             heads = _shared_heads(first, second)
             if heads and set(first.task.scripts) & set(second.task.scripts):
@@ -66,17 +69,8 @@ class Predictor:
 
     def predict(self, texts: Iterable[str]) -> list[dict[str, Any]]:
         """One dict a text, with the label columns of the Parquet output."""
-        if isinstance(texts, str):
-            raise UserError("predict takes a list of texts; for one, pass [text]")
-        texts = list(texts)
-        for number, text in enumerate(texts):
-            if not isinstance(text, str) or has_undecodable([text]):
-                raise UserError(f"text {number} is not a valid string")
-            if len(text) > MAX_TEXT_CHARS:
-                raise UserError(
-                    f"text {number} has {len(text):,} characters; the limit is {MAX_TEXT_CHARS:,}"
-                )
-        return [row for part in in_lists(texts, _TEXTS_AT_ONCE) for row in self.table(part).to_pylist()]
+        parts = in_lists(checked_texts(texts), _TEXTS_AT_ONCE)
+        return [row for part in parts for row in self.table(part).to_pylist()]
 
     def table(self, texts: Sequence[str]) -> pa.Table:
         """A row a text. A head is null where no model that has it can read the text."""
@@ -120,6 +114,18 @@ class Predictor:
                     offsets, pa.array(labels).take(order[relevant])
                 )
         return columns
+
+
+def checked_texts(texts: Iterable[str]) -> list[str]:
+    if isinstance(texts, str):
+        raise UserError("pass a list of texts; for one, pass [text]")
+    texts = list(texts)
+    for number, text in enumerate(texts):
+        if not isinstance(text, str) or has_undecodable([text]):
+            raise UserError(f"text {number} is not a valid string")
+        if len(text) > MAX_TEXT_CHARS:
+            raise UserError(f"text {number} has {len(text):,} characters; the limit is {MAX_TEXT_CHARS:,}")
+    return texts
 
 
 def score_texts(model: Model, texts: Iterable[str]) -> Scores:

@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 
 import pyarrow as pa
 import regex
@@ -22,6 +23,7 @@ from hsrnn_dist.text.sentences import split_sentences
 
 # Words and emoji; punctuation is filtered out. jieba's time grows with the square of a run's length.
 _RUN = regex.compile(r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]{0,199}(?:'[a-z]{1,2}\b)?|\p{Extended_Pictographic}")
+_PIECE = regex.compile(r"(\p{Han}{1,200})|https?://[!-~]+|[@#]?[\w'’--\p{Han}]+|\s+|\X", regex.V1)
 _HAN = regex.compile(r"\p{Han}")
 
 
@@ -48,6 +50,21 @@ class Segmenter:
         for run in _RUN.findall(_normalise(sentence)):
             words += cut(run) if _HAN.search(run) else (run,)
         return [word for word in words if word not in self.stop_words] if self.stop_words else words
+
+
+def verbatim_pieces(text: str) -> list[str]:
+    """Words, marks and spaces, which joined are the text."""
+    return [
+        piece
+        for match in _PIECE.finditer(text)
+        for piece in (rjieba.cut(match[1]) if match[1] else match[:1])
+    ]
+
+
+def spaced_words(text: str) -> list[str]:
+    """Words and marks, each with the space before it."""
+    pieces = pairwise(["", *verbatim_pieces(text)])
+    return [before * before.isspace() + piece for before, piece in pieces if not piece.isspace()]
 
 
 @cache

@@ -67,13 +67,14 @@ def train_worker(
         engine_state.load_weights(model, resumed)
     engine = start_engine(model.train(), plan.config, precision, device)
     if resumed:
-        _step(engine, plan.task, next(_passes(plan, shard, [[]], device)), lr=0.0)
+        _step(engine, plan.task, next(_passes(plan, shard, [[]], 0, device)), lr=0.0)
         engine_state.restore(engine, resumed)
 
     saved_at = time.monotonic()
     while not progress.is_over(settings) and len(progress.history) < pause_after:
         started = time.monotonic() - progress.seconds
-        for passes in _passes(plan, shard, _rest_of_epoch(plan, shard, progress.step), device):
+        steps = _rest_of_epoch(plan, shard, progress.step)
+        for passes in _passes(plan, shard, steps, len(progress.history), device):
             lr = learning_rate(settings, progress.step, settings.epochs * epoch_steps)
             # Summed with the loss, so that all workers go by the same clock reading.
             is_late = time.monotonic() - saved_at >= saving.every_seconds
@@ -123,7 +124,9 @@ def _rest_of_epoch(plan: Plan, shard: Shard, step: int) -> Iterator[list[int]]:
     return (shard.rows_at(*seats) for seats in islice(plan.schedule.epoch(epoch), done, None))
 
 
-def _passes(plan: Plan, shard: Shard, steps: Iterable[list[int]], device: torch.device) -> Iterator[Passes]:
+def _passes(
+    plan: Plan, shard: Shard, steps: Iterable[list[int]], epoch: int, device: torch.device
+) -> Iterator[Passes]:
     count = plan.config.train.accumulation
 
     def batches() -> Iterator[dict[str, Tensor]]:
@@ -131,7 +134,8 @@ def _passes(plan: Plan, shard: Shard, steps: Iterable[list[int]], device: torch.
             tokens = dict(zip(rows, shard.tokens(rows), strict=True))
             for part in np.array_split(np.array(sorted(rows, key=lambda row: len(tokens[row])), int), count):
                 # A worker with no rows still has to join the others' collectives, so it runs one at weight 0.
-                inputs = plan.task.collate([tokens[row] for row in part] or plan.task.encode(["a"]))
+                own = [tokens[row] for row in part] or plan.task.encode(["a"])
+                inputs = plan.task.training_inputs(own, shard.targets[part if len(part) else [0]], epoch)
                 yield {**inputs, "targets": torch.from_numpy(shard.targets[part])}
 
     for step in in_lists(prefetched(batches(), device), count):

@@ -15,6 +15,7 @@ from hsrnn_dist.console import say
 from hsrnn_dist.corpora.selection import load_splits
 from hsrnn_dist.corpora.splits import Splits
 from hsrnn_dist.corpora.spool import values
+from hsrnn_dist.hardware import best_device
 from hsrnn_dist.pool import Pool, require_shared
 from hsrnn_dist.ray_session import muted_stdout, ray_session
 from hsrnn_dist.reports.page import REPORT
@@ -23,7 +24,7 @@ from hsrnn_dist.storage import Location
 from hsrnn_dist.tasks.base import Scores, TrainableTask
 from hsrnn_dist.tasks.folder import FAMILIES, Model, load_model, save_precisions
 from hsrnn_dist.tasks.precision import checked_rows, vetted
-from hsrnn_dist.tasks.predictor import Predictor, score_texts
+from hsrnn_dist.tasks.predictor import score_texts
 from hsrnn_dist.text.pieces import Cutter
 from hsrnn_dist.training.launch import with_pieces
 from hsrnn_dist.training.recorder import headlines
@@ -61,7 +62,7 @@ def train_on(
         best = load_model(str(folder.model(progress.best_epoch)))
         metrics["precisions"], checked = save_final_model(best, splits, plan.judged_heads, folder)
         if config.data.score_test and len(splits.test):
-            (saved,) = Predictor.load([str(folder.model(FINAL))]).models
+            saved = load_model(str(folder.model(FINAL))).placed(best_device(), "auto")
             scores = score_texts(saved, values(splits.test, "text"))
             metrics["test"] = saved.task.measure(scores, plan.task.targets(splits.test))
             say(f"Test: {headlines(plan.task, metrics['test'])}")

@@ -73,20 +73,24 @@ class RunFolder:
         resumes = bool(self.checkpoints.whole()) and (self.draft / _IDENTITY).exists()
         if resumes:
             old = json.loads((self.draft / _IDENTITY).read())
-            changed = [key for key in old if key in identity and old[key] != identity[key]]
-            if changed and not overwrite:
-                raise UserError(
-                    f"{self.root} holds an interrupted run with another {changed[0]} "
-                    f"({old[changed[0]]}, now {identity[changed[0]]}); "
-                    "undo the change to resume it, or pass --overwrite to start again"
-                )
-            resumes = not changed
+            resumes = self._is_same("an interrupted run", old, identity, overwrite)
         if not resumes:
             self.checkpoints.clear()
             for name in ("models", "tensorboard", CASCADE):
                 (self.draft / name).delete()
         self.write(_IDENTITY, json.dumps(identity, indent=2, ensure_ascii=False))
         self.write("config.yaml", config_text)
+
+    def _is_same(self, held: str, old: dict[str, Any], new: dict[str, Any], overwrite: bool) -> bool:
+        """A difference is refused, unless `overwrite` allows it."""
+        changed = [key for key in old if new.get(key, old[key]) != old[key]]
+        if changed and not overwrite:
+            raise UserError(
+                f"{self.root} holds {held} with another {changed[0]} "
+                f"({old[changed[0]]}, now {new[changed[0]]}); "
+                "undo the change to resume it, or pass --overwrite to start again"
+            )
+        return not changed
 
     def save_model(self, epoch: int | str, write: Callable[[Path], None]) -> None:
         self.guard()

@@ -1,16 +1,19 @@
 """Each published layout, on a few model-written rows."""
 
 import json
+from collections import Counter
 
 import openpyxl
+import pyarrow.parquet as pq
 import pytest
 
 from hsrnn_dist.config.loading import load_config
 from hsrnn_dist.config.schema import Source
 from hsrnn_dist.corpora.catalog import read_corpus
-from hsrnn_dist.corpora.corpus import dicts
+from hsrnn_dist.corpora.corpus import dicts, in_split
 from hsrnn_dist.corpora.selection import load_splits
 from hsrnn_dist.errors import UserError
+from hsrnn_dist.storage import Location
 from tests.support import ROOT
 
 BLOG_EMOTIONS = ("Joy", "Hate", "Love", "Sorrow", "Anxiety", "Surprise", "Anger", "Expect")
@@ -154,3 +157,26 @@ def test_a_supplements_test_rows_are_neither_trained_on_nor_tested():
     splits = load_splits(load_config(ROOT / "configs/sample/bert_mtl.yaml", ["data.supplement=cold"]))
     assert splits.train["text"].to_pylist()[-2:] == ["甲", "乙"]
     assert (len(splits.test), splits.left_out["a supplement's test row"]) == (0, 1)
+
+
+def test_saved_sentences_are_all_there_and_name_their_post(hsrnn, refusal, place):
+    command = "corpus", "save", "ren_cecps_sentences", "--output", f"{place}/new/texts.parquet"
+    assert hsrnn(*command)[0] == 0
+    file = Location.of(command[-1])
+    rows = pq.read_table(file.path, filesystem=file.fs).to_pylist()
+    assert [(row["id"], row["text"]) for row in rows[:2]] == [("a 1:0", "好。"), ("a 1:1", "很好。")]
+    assert len(rows) == 4 and rows[0]["document"] == rows[1]["document"]
+    assert "exists" in refusal(*command)
+
+
+def test_identity_mentions_tie_no_group_to_abuse_and_share_no_phrase_with_the_probe():
+    mentions, probe = (read_corpus(Source(path=f"identity_{name}")) for name in ("mentions", "probe"))
+    trained = mentions.filter(in_split(mentions, "train"))["id"].to_pylist()
+    counts = Counter((name.split("-")[0], name.split("-")[2]) for name in trained)
+    assert len(counts) == 70 and len(set(counts.values())) == 1
+
+    def phrases(table):
+        texts = (text.lower().split() for text in table["text"].to_pylist())
+        return {tuple(words[start : start + 5]) for words in texts for start in range(len(words) - 4)}
+
+    assert not phrases(mentions) & phrases(probe)

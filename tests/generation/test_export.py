@@ -113,3 +113,20 @@ def test_mistakes_are_named(cluster, labelled, refusal, tmp_path, options, cause
 def test_other_folders_are_neither_read_nor_written(labelled, refusal, tmp_path):
     assert "not a folder that hsrnn label wrote" in refusal("export", tmp_path, "--output", tmp_path / "out")
     assert "not empty" in refusal("export", labelled, "--output", labelled, "--overwrite")
+
+
+def test_strongest_keeps_rows_whose_top_label_is_not_wanted(export, tmp_path):
+    options = "--emotion", "Love", "--emotion", "Sorrow", "--strongest", "--no-balance"
+    _, files = export(tmp_path / "out", *options)
+    rows = [json.loads(line) for lines in files.values() for line in lines]
+    assert Counter((own["label"], round(own["score"], 1)) for own in rows) == {
+        ("Love", 0.1): 101,
+        ("Sorrow", 0.6): 60,
+    }
+
+
+def test_rows_that_share_a_document_column_share_a_split(export, labelled, refusal, tmp_path):
+    _, files = export(tmp_path / "out", "--document-column", "reader_emotion_label", "--no-balance")
+    labels = [label for lines in files.values() for label in {json.loads(line)["label"] for line in lines}]
+    assert sorted(labels) == ["Joy", "Sorrow"]
+    assert "--keep" in refusal("export", labelled, "--output", tmp_path / "b", "--document-column", "post")

@@ -8,7 +8,7 @@ from hsrnn_dist.text.posts import clean_post
 from hsrnn_dist.text.scripts import SCRIPTS, script_shares, scripts_of_vocabulary
 from hsrnn_dist.text.sentences import split_sentences
 from hsrnn_dist.text.vocabulary import Vocabulary
-from hsrnn_dist.text.words import Segmenter
+from hsrnn_dist.text.words import Segmenter, spaced_words, verbatim_pieces
 from tests.support import sample_rows
 
 
@@ -86,3 +86,9 @@ def test_scripts_of_a_vocabulary():
     assert scripts_of_vocabulary(["the"] * 95 + ["中"] * 5) == ["Latin"]
     assert scripts_of_vocabulary(["the"] * 25 + ["中"] * 75) == ["Han"]
     assert scripts_of_vocabulary(["the"] * 60 + ["中"] * 20 + ["мир"] * 20) == ["Han", "Latin", "Cyrillic"]
+
+
+@given(st.text("ab 你好，。'@😀\n", max_size=30) | st.text())
+def test_verbatim_pieces_lose_nothing(text):
+    assert "".join(verbatim_pieces(text)) == text
+    assert text.startswith("".join(spaced_words(text)))
