@@ -198,7 +198,7 @@ class GeneratorConfig(Section):
     """With punctuation. Training cuts texts here, and longer sentences are rewritten in runs of this size."""
     min_count: PositiveInt = 2
     max_vocabulary: PositiveInt = 3000
-    """Other words are carried over unchanged."""
+    """It can keep other words, but not add them."""
     noise: Share = 0.15
     """The share of words that are swapped for others in the sentences that it learns to reconstruct."""
     reconstruction_epochs: PositiveInt = 2

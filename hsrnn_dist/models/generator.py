@@ -30,8 +30,9 @@ class Classifier(nn.Module):
         """Ids, or one-hot vectors. With those, the gradient goes to the words and not to the classifier."""
         is_judging = words.ndim == 3
 
-        def weights(layer: nn.Module) -> list[Tensor]:
-            return [own.detach() if is_judging else own for own in layer.parameters()]
+        def weights(layer: nn.Module) -> tuple[Tensor, Tensor]:
+            weight, bias = layer.parameters()
+            return (weight.detach(), bias.detach()) if is_judging else (weight, bias)
 
         x = words @ self.embedding.detach() if is_judging else self.dropout(self.embedding[words])
         real = within(lengths, words.shape[1])[:, None]
@@ -64,7 +65,10 @@ class Generator(nn.Module):
         self.classifier = Classifier(words + 1, embedding, labels)
 
     def forward(self, words: Tensor, lengths: Tensor, labels: Tensor, temperature: Tensor) -> Tensor:
-        """[rows, 3]: the losses of the classifier, of reconstruction, and of transfer unless it is at 0°."""
+        """[rows, 3]: the losses of the classifier, of reconstruction, and of transfer.
+
+        A temperature of 0 leaves transfer out.
+        """
         judged = cross_entropy(self.classifier(words, lengths), labels, reduction="none")
         memory, content = self._encoded(self._noisy(words, lengths), lengths)
         code, previous = self.code(labels), self.embedding(pad(words[:, :-1], (1, 0), value=self.end))
@@ -118,7 +122,7 @@ class Generator(nn.Module):
         return at_least_fp32(linear(mixed / mixed.shape[2] ** 0.5, self.embedding.weight, self.bias)), state
 
     def _written(self, words: Tensor, lengths: Tensor, labels: Tensor, temperature: float) -> Tensor:
-        """Ids at 0°. Otherwise sampled one-hot vectors, with the gradients of the Gumbel-softmax."""
+        """One-hot samples with the Gumbel-softmax's gradients, or at a temperature of 0 the likeliest ids."""
         (memory, content), code = self._encoded(words, lengths), self.code(labels)
         table, state, draft = self.embedding.weight, _start(code, content), []
         previous = table[self.end].expand(len(words), 1, -1)

@@ -56,8 +56,9 @@ def test_the_run_keeps_the_exports_splits_and_counts_other_labels(run):
     metrics = json.loads((run / "metrics.json").read_text())
     assert metrics["rows"] == {"train": 174, "validation": 18, "test": 18}
     assert metrics["left_out"] == {"a label that the model lacks": 90}
-    copying = metrics["history"][3]["validation"]["label"]
-    assert copying["on_target"] < metrics["test"]["label"]["on_target"] == 1
+    first, last = metrics["history"][0]["validation"]["label"], metrics["test"]["label"]
+    assert first["transfer_score"] < last["transfer_score"]
+    assert last["on_target"] == 1 and last["words_kept"] == pytest.approx(0.86, abs=0.02)
     assert "transfer_score" in (run / "report.html").read_text()
 
 
