@@ -49,6 +49,8 @@ def start(state: Path, options: list[str]) -> None:
     subprocess.run([ray, "get-auth-token", "--generate"], env=environment, check=True, capture_output=True)
     joins = any(option.startswith("--address") for option in options)
     role = [] if joins else ["--head", "--dashboard-host", "127.0.0.1"]
+    # A command that runs Ray in its own process holds the agent's usual port, and no job could be submitted.
+    role += ["--dashboard-agent-listen-port", "0"]
     state.mkdir(parents=True, exist_ok=True)
     began = time.time()
     with (log := state / "start.log").open("w") as output:
