@@ -5,7 +5,7 @@ Sentences are [rows, words], padded with the end mark. `lengths` count one end m
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv1d, cross_entropy, gumbel_softmax, linear, pad
+from torch.nn.functional import conv1d, cross_entropy, embedding, gumbel_softmax, linear, pad
 
 from hsrnn_dist.models.dropout import Dropout
 from hsrnn_dist.models.segments import at_least_fp32
@@ -34,7 +34,7 @@ class Classifier(nn.Module):
             weight, bias = layer.parameters()
             return (weight.detach(), bias.detach()) if is_judging else (weight, bias)
 
-        x = words @ self.embedding.detach() if is_judging else self.dropout(self.embedding[words])
+        x = words @ self.embedding.detach() if is_judging else self.dropout(embedding(words, self.embedding))
         real = within(lengths, words.shape[1])[:, None]
         x = x.mT * real
         features = torch.cat(
@@ -112,24 +112,23 @@ class Generator(nn.Module):
         states, state = self.decoder(
             torch.cat([previous, code[:, None].expand(-1, previous.shape[1], -1)], 2), state
         )
-        # A few thousand sentences teach copying only with two aids. Attention starts near its own position,
+        # Attention starts near the word's own position, so that a few thousand sentences teach copying.
         places = torch.arange(first + keys.shape[1] + states.shape[1], device=keys.device)
         distance = (places[first : first + states.shape[1], None] - places[: keys.shape[1]]).abs()
         match = states @ keys.mT / keys.shape[2] ** 0.5 - 3 * self.nearness * distance
         context = match.masked_fill(~real[:, None], -torch.inf).softmax(2) @ values
-        # and a word is written with the embedding that it is read with.
         mixed = self.mix(torch.cat([states, context], 2))
         return at_least_fp32(linear(mixed / mixed.shape[2] ** 0.5, self.embedding.weight, self.bias)), state
 
     def _written(self, words: Tensor, lengths: Tensor, labels: Tensor, temperature: float) -> Tensor:
         """One-hot samples with the Gumbel-softmax's gradients, or at a temperature of 0 the likeliest ids."""
         (memory, content), code = self._encoded(words, lengths), self.code(labels)
-        table, state, draft = self.embedding.weight, _start(code, content), []
-        previous = table[self.end].expand(len(words), 1, -1)
+        state, draft = _start(code, content), []
+        previous = self.embedding(words.new_full((len(words), 1), self.end))
         for position in range(words.shape[1] + _SPARE_WORDS):
             logits, state = self._decoded(previous, state, code, memory, position)
             word = (
-                gumbel_softmax(logits, temperature, hard=True).to(table) if temperature else logits.argmax(2)
+                gumbel_softmax(logits, temperature, hard=True).to(code) if temperature else logits.argmax(2)
             )
             previous = self.embedding(word.argmax(2) if temperature else word)
             draft.append(word)

@@ -11,6 +11,7 @@ from transformers import BertConfig, BertModel
 from hsrnn_dist.hardware import ProductsInFp32, prefetched
 from hsrnn_dist.models.bert_mtl import BertMTL
 from hsrnn_dist.models.fused_encoder import runs_fused
+from hsrnn_dist.models.generator import Generator
 from hsrnn_dist.models.hsrnn import HSRNN
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -56,6 +57,20 @@ def test_outputs_and_gradients_match_fp32_on_the_cpu(device, dtype, make):
     assert torch.cosine_similarity(found[1], expected[1], 0) > 0.99
     output, gradient = output_and_gradient(placed.train(), on_device)
     assert gradient.isfinite().all() and not torch.equal(output, found[0])
+
+
+@on_each_device
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_the_generator_reconstructs_as_on_the_cpu_and_trains_transfer(device, dtype):
+    torch.manual_seed(0)
+    model = Generator(50, 16, 32, 8, 2, 0.1).eval()
+    batch = {"words": torch.randint(50, (6, 40)), "lengths": LENGTHS, "labels": LENGTHS % 2}
+    batch["temperature"] = torch.tensor(0.5)
+    placed, (on_device,) = deepcopy(model).to(device, dtype), prefetched(iter([batch]), torch.device(device))
+    with torch.no_grad():
+        torch.testing.assert_close(placed(**on_device)[:, :2].cpu(), model(**batch)[:, :2], atol=0.03, rtol=0)
+    output, gradient = output_and_gradient(placed.train(), on_device)
+    assert gradient.isfinite().all() and (output > 0).all()
 
 
 @needs_gpu
