@@ -13,7 +13,7 @@ SENTENCES = st.lists(st.lists(st.integers(0, END - 1), max_size=7), min_size=1, 
 @pytest.fixture
 def model():
     torch.manual_seed(0)
-    return Generator(END, 4, 6, 2, 3).double().eval()
+    return Generator(END, 4, 6, 2, 3, 0.1).double().eval()
 
 
 def batch(sentences):
