@@ -20,6 +20,7 @@ from hsrnn_dist.pool import Pool, pools_at_once, release_groups, require_shared
 from hsrnn_dist.ray_session import this_node
 from hsrnn_dist.sweeps.corpora import Corpora
 from hsrnn_dist.sweeps.folder import SweepFolder
+from hsrnn_dist.sweeps.handover import Handover
 from hsrnn_dist.sweeps.search import Agenda
 from hsrnn_dist.sweeps.settings import Setting, Trial
 from hsrnn_dist.sweeps.trial import INHERITED, Order, TrialProcess
@@ -61,7 +62,7 @@ def dispatch(
             {name: value for name, value in os.environ.items() if name.startswith(INHERITED)},
         )
 
-    os.environ.update(_TUNE_SETTINGS)
+    os.environ.update(_TUNE_SETTINGS, TUNE_MAX_PENDING_TRIALS_PG=str(concurrency))
     # A trial's own process holds no core, so that it cannot keep its workers from one (ray#54305).
     resources = ray.tune.PlacementGroupFactory([{"memory": 1}], bundle_label_selector=[this_node()])
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as cleanup:
@@ -70,6 +71,7 @@ def dispatch(
             ray.tune.with_resources(TrialProcess, resources),
             tune_config=ray.tune.TuneConfig(
                 search_alg=Dispatcher(agenda, folder, concurrency, order, announce),
+                scheduler=Handover(),
                 num_samples=-1,
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: trial.trial_id,

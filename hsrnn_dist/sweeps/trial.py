@@ -21,6 +21,7 @@ from hsrnn_dist.ray_session import ray_session
 from hsrnn_dist.storage import Location
 from hsrnn_dist.sweeps.corpora import SharedTable, fetched
 from hsrnn_dist.sweeps.folder import PAUSED
+from hsrnn_dist.sweeps.handover import conclude
 from hsrnn_dist.tasks.folder import load_model
 from hsrnn_dist.training.launch import measure
 from hsrnn_dist.training.run_folder import FINAL, RunFolder
@@ -57,7 +58,7 @@ def run_trial(parameters: dict[str, Any]) -> None:
         failure = error
     except Exception as error:
         failure = ClusterError(last_line(error))
-    ray.tune.report({"failure": failure})
+    conclude({"failure": failure})
 
 
 class TrialProcess(wrap_function(run_trial)):  # type: ignore[misc]
