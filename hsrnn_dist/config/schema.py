@@ -152,6 +152,11 @@ class ScratchEncoder(Section):
     dropout: Share = 0.1
 
 
+def _require_distinct(labels: list[str], owner: str) -> None:
+    if len({label.casefold() for label in labels}) < max(2, len(labels)):
+        raise ValueError(f"{owner} needs two or more distinct labels")
+
+
 class BertMtlConfig(Section):
     family: Literal["bert_mtl"]
     encoder: str = "google-bert/bert-base-uncased"
@@ -176,8 +181,7 @@ class BertMtlConfig(Section):
     @model_validator(mode="after")
     def _heads_are_sound(self) -> Self:
         for head, labels in self.heads.items():
-            if len({label.casefold() for label in labels}) < max(2, len(labels)):
-                raise ValueError(f"head '{head}' needs two or more distinct labels")
+            _require_distinct(labels, f"head '{head}'")
             judges_abuse = head in ("hate", "hate_type", *self.harmless)
             if judges_abuse and self.harmless.get(head) not in labels:
                 raise ValueError(f"set model.harmless.{head} to the harmless one of {', '.join(labels)}")
@@ -212,8 +216,7 @@ class GeneratorConfig(Section):
 
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
-        if len({label.casefold() for label in self.labels}) < max(2, len(self.labels)):
-            raise ValueError("labels needs two or more distinct labels")
+        _require_distinct(self.labels, "a generator")
         if self.code >= self.hidden:
             raise ValueError("code is a part of hidden, and must be smaller")
         return self
@@ -295,9 +298,8 @@ class Config(Section):
                     f"train.epochs and train.patience must be above model.reconstruction_epochs ({epochs}), "
                     "or the generator may only learn to copy"
                 )
-            if (
-                self.deepspeed.zero_stage == 3
-            ):  # Each word would be a collective, and workers differ in words.
+            # Each word would be a collective, and workers differ in words.
+            if self.deepspeed.zero_stage == 3:
                 raise ValueError("a generator needs a deepspeed.zero_stage of at most 2")
         return self
 

@@ -10,19 +10,8 @@ from hsrnn_dist.reports.page import Block, Heading, Table
 from hsrnn_dist.sweeps import methods
 from hsrnn_dist.sweeps.settings import Case, Setting, Trial
 from hsrnn_dist.sweeps.table import steps_of
-
-_RANKING_COLUMNS = {
-    "pro_loss": "PL ↓",
-    "hamming_loss": "HL ↓",
-    "ranking_loss": "RL ↓",
-    "one_error": "OE ↓",
-    "average_precision": "AP ↑",
-    "coverage": "Cov ↓",
-    "example_f1": "F1 ↑",
-    "micro_f1": "MiF1 ↑",
-    "macro_f1": "MaF1 ↑",
-    "top1_accuracy": "Top-1 ↑",
-}
+from hsrnn_dist.tasks.base import TrainableTask
+from hsrnn_dist.tasks.folder import FAMILIES
 
 
 def summary(cases: Sequence[Case], chosen: Setting, winner: Trial, heads: Sequence[str]) -> list[Block]:
@@ -37,7 +26,10 @@ def summary(cases: Sequence[Case], chosen: Setting, winner: Trial, heads: Sequen
         "Figures are the mean ± the sample deviation over folds and seeds.",
     ]
     for head in heads:
-        blocks += [Heading(f"{head}, on {split} rows"), *_paper_table(cases, head, split)]
+        blocks += [
+            Heading(f"{head}, on {split} rows"),
+            *_paper_table(cases, FAMILIES[winner.config.model.family], head, split),
+        ]
     failures = [[describe(own.values), trial.path, trial.error] for own, trial in pairs if trial.error]
     failures += [[describe(setting.values), "", setting.error] for setting in settings if setting.error]
     if failures:
@@ -55,21 +47,14 @@ def describe(values: Values) -> str:
     return ", ".join(filter(None, parts)) or "the config as it is"
 
 
-def _paper_table(cases: Sequence[Case], head: str, split: str) -> list[Block]:
+def _paper_table(cases: Sequence[Case], task: type[TrainableTask], head: str, split: str) -> list[Block]:
     found = {
         case: [case.chosen.figures(trial, split).get(head, {}) for trial in case.chosen.trials]
         if case.chosen
         else []
         for case in cases
     }
-    names = dict.fromkeys(name for trials in found.values() for figures in trials for name in figures)
-    columns = _RANKING_COLUMNS
-    if "transfer_score" in names:
-        columns = {"on_target": "On target", "words_kept": "Words kept", "transfer_score": "Transfer score"}
-    elif "pro_loss" not in names:
-        columns = {name: f"F1 {name[3:]}" for name in names if name.startswith("f1_")} | {
-            "macro_f1": "Macro F1"
-        }
+    columns = task.columns(dict.fromkeys(name for trials in found.values() for own in trials for name in own))
     has_methods = METHOD in cases[0].values
     rows = [
         [

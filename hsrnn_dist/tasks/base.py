@@ -130,6 +130,11 @@ class TrainableTask(Task):
     @abstractmethod
     def cutter(cls, config: Any) -> Cutter | None: ...
 
+    @classmethod
+    @abstractmethod
+    def columns(cls, metrics: Iterable[str]) -> dict[str, str]:
+        """Metric → heading, for those that the papers' tables show. ↓ marks a loss."""
+
     def encode_pieces(self, pieces: pa.ChunkedArray) -> list[Tokens]:
         """What `encode` gives for the texts that the cutter made these of."""
         return [row.values.to_numpy() for row in pieces]

@@ -170,6 +170,11 @@ class BertMtlTask(ClassifierTask, TrainableTask):
             metrics[head]["flagged"] = float(np.mean(labels != self._harmless[head]))
         return metrics
 
+    @classmethod
+    def columns(cls, metrics: Iterable[str]) -> dict[str, str]:
+        by_label = {name: f"F1 {name[3:]}" for name in metrics if name.startswith("f1_")}
+        return by_label | {cls.headline: "Macro F1"}
+
     def truths(self, targets: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         return {head: (own, own > 0) for head, own in self.by_head(targets).items()}
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Any, Self
@@ -20,6 +20,7 @@ from hsrnn_dist.corpora.selection import read_classified
 from hsrnn_dist.corpora.splits import Splits
 from hsrnn_dist.corpora.spool import values
 from hsrnn_dist.errors import UserError
+from hsrnn_dist.hardware import prefetched
 from hsrnn_dist.models.generator import Generator
 from hsrnn_dist.tasks.base import Metrics, Scores, Tokens, TrainableTask, Workbench, batches_by_length
 from hsrnn_dist.text.scripts import scripts_of_corpus
@@ -57,9 +58,7 @@ class GeneratorTask(TrainableTask):
     def prepare(cls, config: GeneratorConfig, splits: Splits, bench: Workbench) -> tuple[Self, nn.Module]:
         texts = values(splits.train, "text")
         words = (_plain(word) for text in texts for word in spaced_words(text)[: config.max_words])
-        vocabulary = Vocabulary.count(words, config.min_count, config.max_vocabulary)
-        if len(vocabulary) == 1:
-            raise UserError(f"no word occurs {config.min_count} times; lower model.min_count")
+        vocabulary = Vocabulary.count(words, config.min_count, config.max_vocabulary, "model.min_count")
         task = cls(config, cls.heads_of(config, splits), scripts_of_corpus(splits.train), vocabulary)
         return task, task.build_model()
 
@@ -119,10 +118,9 @@ class GeneratorTask(TrainableTask):
     def _batches(
         self, model: nn.Module, rows: Sequence[Tokens]
     ) -> Iterator[tuple[list[int], dict[str, Tensor]]]:
-        device = next(model.parameters()).device
-        for batch in batches_by_length([len(row) + 1 for row in rows], _BATCH_WORDS):
-            inputs = self.collate([rows[row] for row in batch])
-            yield batch, {name: tensor.to(device) for name, tensor in inputs.items()}
+        batches = list(batches_by_length([len(row) + 1 for row in rows], _BATCH_WORDS))
+        inputs = (self.collate([rows[row] for row in batch]) for batch in batches)
+        return zip(batches, prefetched(inputs, next(model.parameters()).device), strict=True)
 
     def scores(self, model: nn.Module, rows: Sequence[Tokens]) -> Scores:
         """For a rewrite to each label: whether its own classifier agrees, and how much of the row is left."""
@@ -138,6 +136,10 @@ class GeneratorTask(TrainableTask):
         means = {name: float(own[targets == 0].mean()) for name, own in scores.items()}
         both = (means["on_target"] * means["words_kept"]) ** 0.5
         return {CONTROL_HEAD: {"rows": len(targets), self.headline: both, **means}}
+
+    @classmethod
+    def columns(cls, metrics: Iterable[str]) -> dict[str, str]:
+        return {"on_target": "On target", "words_kept": "Words kept", cls.headline: "Transfer score"}
 
     def read(self, source: Source) -> pa.Table:
         return read_classified(source, self.heads, skip_unknown=True)

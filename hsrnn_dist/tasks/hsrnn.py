@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, Self
@@ -19,7 +19,6 @@ from hsrnn_dist.corpora.corpus import dicts, sampled
 from hsrnn_dist.corpora.selection import emotions_of, read_ranked
 from hsrnn_dist.corpora.splits import Splits
 from hsrnn_dist.corpora.spool import values
-from hsrnn_dist.errors import UserError
 from hsrnn_dist.metrics.ranking import best_threshold, correlations, ranking_metrics
 from hsrnn_dist.models.comparisons import NETWORKS
 from hsrnn_dist.models.ranking_losses import kl_loss, paper_loss, threshold_loss
@@ -36,6 +35,18 @@ _SENTENCE_END = -1
 _PAPER_THRESHOLD = 0.1
 _GLOVE_BYTES = 16 << 20
 """GloVe keeps every pair of words in memory, so it is fitted to a sample of this much text."""
+_COLUMNS = {
+    "pro_loss": "PL ↓",
+    "hamming_loss": "HL ↓",
+    "ranking_loss": "RL ↓",
+    "one_error": "OE ↓",
+    "average_precision": "AP ↑",
+    "coverage": "Cov ↓",
+    "example_f1": "F1 ↑",
+    "micro_f1": "MiF1 ↑",
+    "macro_f1": "MaF1 ↑",
+    "top1_accuracy": "Top-1 ↑",
+}
 
 
 @dataclass
@@ -67,9 +78,9 @@ class HsrnnTask(TrainableTask):
         train = splits.train
         segmenter = Segmenter.from_config(config.words)
         words = (word for document in documents(train, segmenter) for word in chain(*document))
-        vocabulary = Vocabulary.count(words, config.words.min_count, config.words.max_vocabulary)
-        if len(vocabulary) == 1:
-            raise UserError(f"no word occurs {config.words.min_count} times; lower model.words.min_count")
+        vocabulary = Vocabulary.count(
+            words, config.words.min_count, config.words.max_vocabulary, "model.words.min_count"
+        )
         heads = cls.heads_of(config, splits)
         task = cls(
             config, heads, scripts_of_corpus(train), segmenter, vocabulary, train["are_votes"][0].as_py()
@@ -88,6 +99,10 @@ class HsrnnTask(TrainableTask):
             model.embedding.weight.data = vectors / vectors[known].square().mean().sqrt().clamp(min=1e-6)
         model.embedding.requires_grad_(not config.vectors.freeze)
         return task, model
+
+    @classmethod
+    def columns(cls, metrics: Iterable[str]) -> dict[str, str]:
+        return _COLUMNS
 
     def _vectors(self, splits: Splits, bench: Workbench) -> np.ndarray:
         settings = self.config.vectors

@@ -18,7 +18,7 @@ from hsrnn_dist.errors import UserError
 from hsrnn_dist.hardware import best_device
 from hsrnn_dist.tasks.base import Scores, joined
 from hsrnn_dist.tasks.folder import Model, load_model
-from hsrnn_dist.text.scripts import READABLE_SHARE, SCRIPTS, script_shares
+from hsrnn_dist.text.scripts import READABLE_SHARE, script_shares, share_in
 
 _TEXTS_AT_ONCE = 8192
 
@@ -88,7 +88,7 @@ class Predictor:
     def readable(self, texts: Sequence[str]) -> np.ndarray:
         """[models, texts]. Of two models that share a head, the one that reads more of a text has it."""
         shares = script_shares(texts)
-        known = [shares[:, np.isin(SCRIPTS, model.task.scripts)].sum(1) for model in self.models]
+        known = [share_in(model.task.scripts, shares) for model in self.models]
         readable = np.array(known) >= READABLE_SHARE
         for first, second in combinations(range(len(self.models)), 2):
             if _shared_heads(self.models[first], self.models[second]):

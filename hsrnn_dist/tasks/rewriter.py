@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 
-import numpy as np
 import regex
 
 from hsrnn_dist.errors import UserError, suggest
@@ -11,7 +10,7 @@ from hsrnn_dist.tasks.base import Tokens
 from hsrnn_dist.tasks.folder import load_model
 from hsrnn_dist.tasks.generator import GeneratorTask, aligned
 from hsrnn_dist.tasks.predictor import checked_texts
-from hsrnn_dist.text.scripts import READABLE_SHARE, SCRIPTS, script_shares
+from hsrnn_dist.text.scripts import READABLE_SHARE, script_shares, share_in
 from hsrnn_dist.text.sentences import split_sentences
 from hsrnn_dist.text.vocabulary import UNKNOWN
 from hsrnn_dist.text.words import spaced_words
@@ -32,7 +31,7 @@ class Rewriter:
         task, texts = self._task, checked_texts(texts)
         if to.casefold() not in (labels := [label.casefold() for label in self.labels]):
             raise UserError(f"the generator has no label '{to}'; {suggest(to, self.labels)}")
-        readable = script_shares(texts)[:, np.isin(SCRIPTS, task.scripts)].sum(1) >= READABLE_SHARE
+        readable = share_in(task.scripts, script_shares(texts)) >= READABLE_SHARE
         if not readable.all():
             scripts = " or ".join(task.scripts)
             raise UserError(

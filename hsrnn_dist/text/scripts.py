@@ -62,6 +62,11 @@ def script_shares(texts: Sequence[str]) -> np.ndarray:
     return words / np.maximum(words.sum(1, keepdims=True), 1e-9)
 
 
+def share_in(scripts: Sequence[str], shares: np.ndarray) -> np.ndarray:
+    """[texts]: the sum of `script_shares` over these scripts."""
+    return shares[:, np.isin(SCRIPTS, scripts)].sum(1)
+
+
 def scripts_of_corpus(corpus: pa.Table) -> list[str]:
     """The scripts that lead in at least 5% of the texts."""
     shares = script_shares(list(islice(values(corpus, "text"), 0, None, max(1, len(corpus) // 2000))))

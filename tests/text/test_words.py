@@ -51,7 +51,9 @@ def test_user_dictionary_and_stop_words_stay_with_their_segmenter(tmp_path):
 
 
 def test_vocabulary_is_by_count_then_spelling():
-    vocabulary = Vocabulary.count(["b", "a", "c", "c", "b", "a", "c", "d"], min_count=2, max_size=2)
+    vocabulary = Vocabulary.count(
+        ["b", "a", "c", "c", "b", "a", "c", "d"], min_count=2, max_size=2, key="min_count"
+    )
     assert vocabulary.ids("cabd") == [1, 2, 0, 0]
 
 
