@@ -177,6 +177,6 @@ def test_identity_mentions_tie_no_group_to_abuse_and_share_no_phrase_with_the_pr
 
     def phrases(table):
         texts = (text.lower().split() for text in table["text"].to_pylist())
-        return {tuple(words[start : start + 5]) for words in texts for start in range(len(words) - 4)}
+        return {tuple(words[start : start + 4]) for words in texts for start in range(len(words) - 3)}
 
     assert not phrases(mentions) & phrases(probe)
