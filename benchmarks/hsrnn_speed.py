@@ -20,6 +20,7 @@ from hsrnn_dist.training.plan import make_plan
 ROWS, HIDDEN, STEPS = max(16, 48 // SLOWDOWN), 300, 7
 KEYS = [f"model.hidden={HIDDEN}", f"model.steps={STEPS}", f"model.vectors={{source: random, size: {HIDDEN}}}"]
 KEYS += ["data.supplement=[]", "model.words={}", "train.batch_size=16", "train.lr=2e-3"]
+KEYS += ["model.bag_of_words=0"]  # The peers have none.
 _SENTENCES_A_BUCKET = 64
 
 

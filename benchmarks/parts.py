@@ -48,7 +48,9 @@ def start_up(model: str) -> None:
         "Importing torch alone": partial(run_command, sys.executable, "-c", "import torch"),
     }.items():
         print(f"| {name} | {seconds(work):.2f} |", flush=True)
-    config = load_config("configs/hsrnn/blogs.yaml", ["data.supplement=[]", "model.words={}"])
+    config = load_config(
+        "configs/hsrnn/blogs.yaml", ["data.supplement=[]", "model.words={}", "model.bag_of_words=0"]
+    )
     prepare = partial(make_plan, config, load_splits(config), lambda _: None)
     print(f"| Words, vocabulary and GloVe for Blogs' posts | {seconds(prepare, 1):.1f} |")
 

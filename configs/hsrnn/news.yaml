@@ -7,6 +7,7 @@ model:
   hidden: 64
   steps: 2
   dropout: 0.5
+  bag_of_words: 0.5
   words: {plain_runs: true, max_sentence_words: 20}
   vectors: {window: 50}
 train: {epochs: 4, lr: 4.0e-3, batch_size: 16, clip: 5, length_groups: 1}

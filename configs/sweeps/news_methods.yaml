@@ -1,5 +1,6 @@
 # HSRNN beside the methods of its paper's Tables 3 to 6, the label prior and ridge, on the same ten folds.
 extends: ../hsrnn/news.yaml
+model: {bag_of_words: 0}
 sweep:
   compare:
     model.method:

@@ -18,7 +18,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from torch import Tensor
 
-from hsrnn_dist.baselines.base import Examples, Linear, Scorer, centres, minimise
+from hsrnn_dist.baselines.base import Examples, Scorer, centres
+from hsrnn_dist.models.linear import Linear, minimise
 from hsrnn_dist.models.ranking_losses import group_mean, pair_groups
 
 _CHAINS, _HIDDEN, _LABEL_CLUSTERS, _ALTERNATIONS = 10, 32, 15, 3

@@ -8,7 +8,8 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 from torch import Tensor
 
-from hsrnn_dist.baselines.base import Examples, Linear, Scorer, minimise
+from hsrnn_dist.baselines.base import Examples, Scorer
+from hsrnn_dist.models.linear import Linear, minimise
 from hsrnn_dist.models.ranking_losses import group_mean, kl_loss, pair_groups, paper_loss
 
 _TIE = 0.1

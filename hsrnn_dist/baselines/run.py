@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import torch
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import Ridge
@@ -17,7 +16,6 @@ from hsrnn_dist.baselines import multi_label, ranking
 from hsrnn_dist.baselines.base import Examples, Method
 from hsrnn_dist.config.schema import Config, HsrnnConfig
 from hsrnn_dist.corpora.splits import Splits
-from hsrnn_dist.corpora.spool import rows_where
 from hsrnn_dist.errors import UserError
 from hsrnn_dist.metrics.ranking import ranking_metrics
 from hsrnn_dist.tasks.hsrnn import HEAD, HsrnnTask, documents, ranking_targets, shares_and_relevance
@@ -53,11 +51,9 @@ def fold_of(config: Config, splits: Splits) -> Fold:
         x = features(list(chain(*document)) for document in documents(table, segmenter))
         return Examples(x, *shares_and_relevance(ranking_targets(table, emotions)))
 
-    main = pa.array([source.path for source in config.data.train])
-    rows = rows_where(splits.train, pc.is_in(splits.train["corpus"], main).to_numpy())
     tfidf = TfidfVectorizer(analyzer=iter, sublinear_tf=True, min_df=2, dtype=np.float32)
     try:
-        train = examples(rows, tfidf.fit_transform)
+        train = examples(splits.main_train, tfidf.fit_transform)
     except ValueError as error:
         raise UserError("no word is in two training texts, so there are no TF-IDF features") from error
     validation, fitted = examples(splits.validation, tfidf.transform), time.perf_counter()

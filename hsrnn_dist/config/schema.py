@@ -129,6 +129,8 @@ class HsrnnConfig(Section):
     window: PositiveInt = 1
     """Neighbours on each side that the gates see."""
     dropout: Share = 0.3
+    bag_of_words: Share = 0
+    """The share of the logits that comes from a linear model of TF-IDF, fitted beside the network."""
     loss: Literal["paper", "threshold", "kl"] = "kl"
     threshold: Annotated[float, Field(gt=0, lt=1)] | Literal["learned"] = 0.1
     """Θ: emotions that score above it are relevant."""

@@ -31,10 +31,20 @@ class Splits:
     validation: pa.Table
     test: pa.Table
     left_out: dict[str, int]
+    supplement: Sequence[str] = ()
+    """The corpora in the first stream that are only a supplement."""
 
     @property
     def train(self) -> pa.Table:
         return pa.concat_tables(self.streams)
+
+    @property
+    def main_train(self) -> pa.Table:
+        """The training rows of `data.train`, without the supplement's."""
+        pooled = self.streams[0]
+        return rows_where(
+            pooled, ~pc.is_in(pooled["corpus"], pa.array(self.supplement, pa.string())).to_numpy()
+        )
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -79,7 +89,12 @@ def make_splits(
     main_heads = {head for labels in dicts(streams[0], "labels") for head in labels}
     validation[1:] = [_without_heads(table, main_heads) for table in validation[1:]]
     left_out = left_out_counts(pa.concat_tables(tables))
-    return Splits(streams, pa.concat_tables(validation), _rows_in(tables[0], "test"), left_out)
+    extra = sorted(_corpora_of(supplement) - _corpora_of(main))
+    return Splits(streams, pa.concat_tables(validation), _rows_in(tables[0], "test"), left_out, extra)
+
+
+def _corpora_of(tables: Sequence[pa.Table]) -> set[str]:
+    return {name for table in tables for name in pc.unique(table["corpus"]).to_pylist()}
 
 
 def _for_training(table: pa.Table) -> pa.Table:

@@ -14,9 +14,10 @@ from hsrnn_dist.lock import exclusive
 from hsrnn_dist.reports.page import REPORT
 from hsrnn_dist.storage import Location
 from hsrnn_dist.sweeps.settings import Setting, Trial
+from hsrnn_dist.training.identity import UNRECORDED
 from hsrnn_dist.training.run_folder import RunFolder, check_output
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 TABLE, SUMMARY, PLOT = "trials.parquet", "summary.md", "learning_rate.svg"
 PAUSED = "paused.json"
 """In a trial's draft: the epochs so far, which outlast its checkpoints."""
@@ -48,6 +49,8 @@ class SweepFolder(RunFolder):
             raise UserError(f"{self.root} was written by a newer hsrnn-dist; upgrade to go on with it")
         is_used = self.metrics() or (self.root / _TRIALS).entries()
         old = card.get("identity", {}) if is_used else {}
+        if old and card["format_version"] == 1:  # Later, a key is absent only if it was swept.
+            old = UNRECORDED | old
         if not self._is_same("a sweep", old, identity, overwrite) or (overwrite and card.get("finished")):
             self.guard()
             (self.root / _TRIALS).delete()

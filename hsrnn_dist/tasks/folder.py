@@ -30,7 +30,7 @@ from hsrnn_dist.tasks.generator import GeneratorTask
 from hsrnn_dist.tasks.hsrnn import HsrnnTask
 from hsrnn_dist.tasks.hub_classifier import load_hub_classifier
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FAMILIES: dict[str, type[TrainableTask]] = {
     task.family: task for task in (HsrnnTask, BertMtlTask, GeneratorTask)
 }

@@ -20,6 +20,7 @@ from hsrnn_dist.corpora.selection import emotions_of, read_ranked
 from hsrnn_dist.corpora.splits import Splits
 from hsrnn_dist.corpora.spool import values
 from hsrnn_dist.metrics.ranking import best_threshold, correlations, ranking_metrics
+from hsrnn_dist.models.bag_of_words import BagOfWords, Blend
 from hsrnn_dist.models.comparisons import NETWORKS
 from hsrnn_dist.models.ranking_losses import kl_loss, paper_loss, threshold_loss
 from hsrnn_dist.tasks.base import Metrics, Scores, Tokens, TrainableTask, Workbench
@@ -33,8 +34,8 @@ from hsrnn_dist.text.words import Segmenter
 HEAD = "reader_emotion"
 _SENTENCE_END = -1
 _PAPER_THRESHOLD = 0.1
-_GLOVE_BYTES = 16 << 20
-"""GloVe keeps every pair of words in memory, so it is fitted to a sample of this much text."""
+_SAMPLE_BYTES = 16 << 20
+"""GloVe and the bag of words are fitted in memory, so to a sample of this much text."""
 _COLUMNS = {
     "pro_loss": "PL ↓",
     "hamming_loss": "HL ↓",
@@ -89,15 +90,20 @@ class HsrnnTask(TrainableTask):
             task.threshold = config.threshold
         task.omega = torch.from_numpy(correlations(shares_and_relevance(task.targets(train))[0])).float()
 
-        model = task.build_model()
+        network = task._network()
         if config.vectors.source != "random":
             bench.say(f"Preparing word vectors for {len(vocabulary):,} words")
             vectors = torch.from_numpy(task._vectors(splits, bench))
             # Centred and at unit scale, whatever the source, as the gates' initial weights expect.
             known = vectors.any(1)
             vectors[known] -= vectors[known].mean(0)
-            model.embedding.weight.data = vectors / vectors[known].square().mean().sqrt().clamp(min=1e-6)
-        model.embedding.requires_grad_(not config.vectors.freeze)
+            network.embedding.weight.data = vectors / vectors[known].square().mean().sqrt().clamp(min=1e-6)
+        network.embedding.requires_grad_(not config.vectors.freeze)
+        model = task._blended(network)
+        if isinstance(model, Blend):
+            sample = sampled(splits.main_train, _SAMPLE_BYTES)
+            inputs = task.collate([task._encode(document) for document in documents(sample, segmenter)])
+            model.bag.fit(torch.from_numpy(shares_and_relevance(task.targets(sample))[0]), **inputs)
         return task, model
 
     @classmethod
@@ -110,14 +116,22 @@ class HsrnnTask(TrainableTask):
             return load_vectors(located(settings.source), self.vocabulary, settings.size)
 
         def glove() -> np.ndarray:
-            sample = documents(sampled(splits.train, _GLOVE_BYTES), self.segmenter)
+            sample = documents(sampled(splits.train, _SAMPLE_BYTES), self.segmenter)
             ids = [np.array(self.vocabulary.ids(chain(*sentences)), np.int32) for sentences in sample]
             counts = cooccurrences(ids, len(self.vocabulary), settings.window)
             return train_glove(counts, settings.size, settings.passes, bench.seed)
 
         return bench.remembered((splits.fingerprint, self.stored()[1], settings, bench.seed), glove)
 
-    def build_model(self) -> Any:
+    def build_model(self) -> nn.Module:
+        return self._blended(self._network())
+
+    def _blended(self, network: nn.Module) -> nn.Module:
+        if not (share := self.config.bag_of_words):
+            return network
+        return Blend(network, BagOfWords(len(self.vocabulary), len(self.heads[HEAD])), share)
+
+    def _network(self) -> Any:
         config = self.config
         sizes = len(self.vocabulary), config.vectors.size, config.hidden, len(self.heads[HEAD])
         return NETWORKS[config.method](*sizes, config.steps, config.window, config.dropout)

@@ -8,6 +8,9 @@ from hsrnn_dist.config.loading import dotted
 from hsrnn_dist.corpora.splits import Splits
 from hsrnn_dist.training.plan import Plan
 
+UNRECORDED = {"model.bag_of_words": 0}
+"""What runs and sweeps had before these were settings."""
+
 
 def identity_of(plan: Plan, splits: Splits) -> dict[str, Any]:
     """Data counts by content, so it may move. How the work is divided and saved may change."""

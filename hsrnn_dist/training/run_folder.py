@@ -15,6 +15,7 @@ from hsrnn_dist.lock import exclusive
 from hsrnn_dist.reports.page import REPORT
 from hsrnn_dist.storage import Location
 from hsrnn_dist.training.checkpoints import Checkpoint, CheckpointStore
+from hsrnn_dist.training.identity import UNRECORDED
 
 _METRICS, _IDENTITY, _UNFINISHED = "metrics.json", "run.json", "unfinished"
 FINAL, CASCADE = "final", "cascade"
@@ -72,7 +73,7 @@ class RunFolder:
         """Keep the checkpoints if they are of this run. Another run's go only with `overwrite`."""
         resumes = bool(self.checkpoints.whole()) and (self.draft / _IDENTITY).exists()
         if resumes:
-            old = json.loads((self.draft / _IDENTITY).read())
+            old = UNRECORDED | json.loads((self.draft / _IDENTITY).read())
             resumes = self._is_same("an interrupted run", old, identity, overwrite)
         if not resumes:
             self.checkpoints.clear()

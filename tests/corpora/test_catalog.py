@@ -146,7 +146,7 @@ def test_a_supplement_only_trains_and_a_held_out_posts_sentences_stay_out(tmp_pa
         (tmp_path / f"ren_cecps/{n}.xml").write_text(blog(0.5, f"<paragraph>{body}</paragraph>"), "utf-8")
     recipe = ROOT / "configs/hsrnn/blogs.yaml"
     splits, plain = (load_splits(load_config(recipe, keys)) for keys in ([], ["data.supplement=[]"]))
-    assert (splits.validation, splits.test) == (plain.validation, plain.test)
+    assert (splits.main_train, splits.validation, splits.test) == (plain.train, plain.validation, plain.test)
     posts = {name for name in plain.train["id"].to_pylist() if name.isdigit()}
     assert set(splits.train["id"].to_pylist()) - set(plain.train["id"].to_pylist()) == {
         f"{name}:{n}" for name in posts for n in (0, 1)

@@ -19,6 +19,7 @@ from hsrnn_dist.config.loading import load_config
 from hsrnn_dist.config.sweep import load_sweep
 from hsrnn_dist.corpora.selection import load_splits
 from hsrnn_dist.storage import Location
+from hsrnn_dist.sweeps.folder import open_sweep
 from hsrnn_dist.sweeps.run import run_sweep
 from hsrnn_dist.training.run import train
 from tests.support import ROOT, sample_rows, wait_for, write_csv
@@ -120,6 +121,17 @@ def test_a_rerun_trains_nothing_and_other_settings_or_data_are_refused(calm, hsr
         assert "another content of" in refusal("sweep", SWEEP, *keys(calm), "--output", output)
     finally:
         (calm / "stories.csv").write_bytes(original)
+
+
+def test_a_format_1_sweep_keeps_its_trials_only_without_a_bag_of_words(tmp_path):
+    (tmp_path / "sweep.json").write_text('{"format_version": 1, "finished": false, "identity": {"a": 1}}')
+    (trial := tmp_path / "trials/one").mkdir(parents=True)
+    (trial / "metrics.json").write_text("{}")
+    with open_sweep(Location.of(tmp_path), overwrite=False) as folder:
+        with pytest.raises(hsrnn_dist.UserError, match=r"another model.bag_of_words \(0, now 0.5\)"):
+            folder.admit({"a": 1, "model.bag_of_words": 0.5}, overwrite=False)
+        folder.admit({"a": 1, "model.bag_of_words": 0}, overwrite=False)
+    assert (trial / "metrics.json").exists()
 
 
 @pytest.mark.parametrize("name", ["summary.md", "trials/mine.txt", "model/mine.txt"])

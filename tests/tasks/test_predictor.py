@@ -37,10 +37,12 @@ def test_format_1_model_folders_give_the_scores_they_gave_when_stored(both):
     assert both.predict(expected) == [approx_row(row) for row in expected.values()]
 
 
-def test_a_format_2_cascade_with_a_calibrated_student_gives_the_scores_it_gave_when_stored():
-    expected = json.loads((STORED.parent / "v2/predictions.json").read_text("utf-8"))
-    cascade = hsrnn_dist.load(STORED.parent / "v2/cascade", precision="fp32")
-    assert cascade.predict(expected) == [approx_row(row) for row in expected.values()]
+@pytest.mark.parametrize("name", ["v2/cascade", "v3/hsrnn_with_bag"])
+def test_later_formats_give_the_scores_they_gave_when_stored(name):
+    folder = STORED.parent / name
+    expected = json.loads((folder.parent / "predictions.json").read_text("utf-8"))
+    model = hsrnn_dist.load(folder, precision="fp32")
+    assert model.predict(expected) == [approx_row(row) for row in expected.values()]
 
 
 def test_each_model_fills_its_heads_for_the_rows_it_reads(both):

@@ -99,6 +99,16 @@ def test_overwrite_starts_again_only_if_the_run_differs(place):
         assert folder.checkpoints.latest() is None
 
 
+def test_a_run_that_recorded_no_bag_of_words_resumes_only_without_one(tmp_path):
+    with open_run(Location.of(tmp_path), overwrite=False) as folder:
+        folder.begin({"seed": 0}, "", overwrite=False)
+        folder.save_checkpoint(checkpoint(4), keep=2)
+        with pytest.raises(UserError, match=r"another model.bag_of_words \(0, now 0.5\)"):
+            folder.begin({"seed": 0, "model.bag_of_words": 0.5}, "", overwrite=False)
+        folder.begin({"seed": 0, "model.bag_of_words": 0}, "", overwrite=False)
+        assert folder.checkpoints.latest().progress.step == 4
+
+
 def test_a_checkpoint_from_a_later_release_is_refused_and_kept(tmp_path):
     store = CheckpointStore(
         Location.of(shutil.copytree(STORED / "checkpoints", tmp_path / "c")), lambda: None
