@@ -4,7 +4,7 @@ import argparse
 import importlib
 from pathlib import Path
 
-from benchmarks.commands import hsrnn
+from benchmarks.commands import ON_BERT, RECIPE, hsrnn
 
 NEED_MODEL = ("bert_labelling", "parts")
 NAMES = (*NEED_MODEL, "bert_training", "hsrnn_speed", "labelling_scale", "training_scale", "sweeping")
@@ -12,9 +12,9 @@ NAMES = (*NEED_MODEL, "bert_training", "hsrnn_speed", "labelling_scale", "traini
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=NAMES, default=NAMES)
-    parser.add_argument("--run", default="runs/hasoc", help="A run of hasoc.yaml. It is trained if absent.")
+    parser.add_argument("--run", default="runs/bench", help="A run with BERT-base. It is trained if absent.")
     options = parser.parse_args()
     for name in options.only:
         if name in NEED_MODEL and not Path(options.run, "metrics.json").exists():
-            hsrnn("train", "configs/bert_mtl/hasoc.yaml", "data.score_test=false", "--output", options.run)
+            hsrnn("train", RECIPE, *ON_BERT, "data.score_test=false", "--output", options.run)
         importlib.import_module(f"benchmarks.{name}").run(*[options.run] * (name in NEED_MODEL))

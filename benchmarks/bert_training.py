@@ -15,6 +15,7 @@ from transformers import (
 
 from benchmarks import training_loop
 from benchmarks.ceilings import ceiling
+from benchmarks.commands import ON_BERT, RECIPE
 from benchmarks.harness import CORES, FLOATS, SLOWDOWN, Contender, Seat, compare, table
 from benchmarks.profiles import print_profile
 from hsrnn_dist.config.loading import load_config
@@ -27,7 +28,7 @@ _BERT_BASE_WEIGHTS = 12 * 12 * 768**2
 
 
 def run() -> None:
-    config = load_config("configs/bert_mtl/hasoc.yaml", ["train.epochs=99", "train.patience=99"])
+    config = load_config(RECIPE, [*ON_BERT, "train.epochs=99", "train.patience=99"])
     ours = partial(training_loop.ours, config, ROWS, ROWS)
     contenders = [
         Contender("Ours, one worker", ours),

@@ -8,6 +8,10 @@ from contextlib import suppress
 
 import psutil
 
+RECIPE = "configs/bert_mtl/hasoc.yaml"
+ON_BERT = ["model.encoder=google-bert/bert-base-uncased", "data.supplement=[]"]
+"""The speed targets are set for BERT-base on tweets."""
+
 
 def run_command(*command: object, memory: str = "pss") -> tuple[float, float]:
     """Seconds, and the peak MB of all its processes: `pss`, or `anonymous`, which leaves out mapped files."""

@@ -1,5 +1,6 @@
 # Ten rates for a small encoder, with poor ones stopped early. They are the paper's times 100, to suit its size.
 extends: ../bert_mtl/hasoc.yaml
+data: {supplement: []}
 model: {encoder: google/bert_uncased_L-2_H-128_A-2}
 train: {epochs: 10, schedule: constant, warmup: 0, patience: 3, min_delta: 0.005}
 sweep:
