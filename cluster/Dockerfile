@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f cluster/Dockerfile -t REGISTRY/hsrnn-dist:0.3.0 .
+# From the repository's root: docker build -f cluster/Dockerfile -t REGISTRY/hsrnn-dist:0.4.0 .
 # PyPI's torch brings its own CUDA libraries and NCCL, so the host needs only NVIDIA's driver and runtime.
 FROM python:3.11-slim-bookworm
 

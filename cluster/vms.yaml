@@ -12,7 +12,7 @@ auth:
   ssh_user: ubuntu
 
 docker:
-  image: registry.example.com/hsrnn-dist:0.3.0  # Yours, built from cluster/Dockerfile.
+  image: registry.example.com/hsrnn-dist:0.4.0  # Yours, built from cluster/Dockerfile.
   container_name: hsrnn
   run_options:
     - --ulimit nofile=65536:65536

@@ -24,7 +24,7 @@ spec:
           fsGroup: 1000
         containers:
           - name: ray-head
-            image: &image registry.example.com/hsrnn-dist:0.3.0  # Yours, built from cluster/Dockerfile.
+            image: &image registry.example.com/hsrnn-dist:0.4.0  # Yours, built from cluster/Dockerfile.
             env: &environment
               - {name: HSRNN_STORAGE, value: /shared}
               - {name: HSRNN_DATA, value: /shared/corpora}
