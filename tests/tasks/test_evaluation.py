@@ -62,7 +62,7 @@ def test_mistakes_are_named(refusal, tmp_path):
     assert "unknown hate label '2'" in refusal("evaluate", odd, "--model", CLASSIFIER)
 
 
-def test_held_out_rows_shape_neither_vocabulary_nor_vectors_nor_omega(tmp_path):
+def test_held_out_rows_shape_neither_vocabulary_nor_omega_nor_the_first_weights(tmp_path):
     def prepared(text, joy):
         rows = [{**row, "split": "train"} for row in sample_rows("stories")]
         rows += [
@@ -73,7 +73,11 @@ def test_held_out_rows_shape_neither_vocabulary_nor_vectors_nor_omega(tmp_path):
         )
         config = load_config(ROOT / "configs/sample/hsrnn.yaml", [source])
         plan, model = make_plan(config, load_splits(config), print)
-        return plan.task.vocabulary.words, plan.task.omega.tolist(), model.embedding.weight.tolist()
+        return (
+            plan.task.vocabulary.words,
+            plan.task.omega.tolist(),
+            [own.tolist() for own in model.state_dict().values()],
+        )
 
     assert prepared("长颈鹿，" * 9, "1") == prepared("开心，" * 9, "0.1")
 

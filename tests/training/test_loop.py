@@ -76,7 +76,8 @@ def runs(config, tmp_path_factory):
     for family in FAMILIES:
         one["resumed", family] = config(family, *SAVING), two[family, "saving"].checkpoints[6]
     stored = CheckpointStore(Location.of(STORED / "checkpoints"), lambda: None).latest()
-    one["stored"] = config("hsrnn", *SAVING, "model.hidden=4", "model.vectors.size=4"), stored
+    as_stored = "model.hidden=4", "model.vectors.size=4", "model.bag_of_words=0"
+    one["stored"] = config("hsrnn", *SAVING, *as_stored), stored
     return {1: run(1, one), 2: two, 3: run(3, both({"zero3": VARIANTS["zero3"]}))}
 
 
@@ -155,7 +156,8 @@ def test_a_gpu_trains_the_same_way(runs, config, tmp_path, offload):
 
 def test_frozen_vectors_are_saved_unchanged(runs, config):
     torch.testing.assert_close(
-        weights(runs[2]["frozen"])["embedding.weight"], set_up(config("hsrnn"))[1].embedding.weight
+        weights(runs[2]["frozen"])["network.embedding.weight"],
+        set_up(config("hsrnn"))[1].network.embedding.weight,
     )
 
 
