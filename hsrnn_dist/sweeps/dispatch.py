@@ -12,7 +12,7 @@ import ray
 import ray.tune
 from ray.tune.search import Searcher
 
-from hsrnn_dist.config.schema import ClusterConfig
+from hsrnn_dist.config.schema import BertMtlConfig, ClusterConfig
 from hsrnn_dist.config.sweep import Space
 from hsrnn_dist.console import say
 from hsrnn_dist.errors import ClusterError, NoRoom, UserError
@@ -30,8 +30,8 @@ _TUNE_SETTINGS = {
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000",  # The sweep's folder is the only state.
 }
-_DRIVER_BYTES, _WORKER_BYTES = 3 << 30, 4 << 30
-"""What a trial of BERT-base takes on the driver's node, and what its CPU worker adds."""
+_TRANSFORMER_GB, _OTHER_GB = (5, 6), (3, 4)
+"""What a trial takes on the driver's node, Ray's object store included, and what its CPU worker adds."""
 
 
 def dispatch(
@@ -86,8 +86,10 @@ def _share_cluster(space: Space) -> tuple[int, dict[ClusterConfig, Pool]]:
     counts, pools = zip(*(pools_at_once(request, wanted, most) for request in requests), strict=True)
     count = min(counts)
     if not wanted:
-        each = _DRIVER_BYTES + _WORKER_BYTES * (len(ray.nodes()) == 1 and not pools[0].gpus)
-        count = max(1, min(count, psutil.virtual_memory().total // each))
+        is_transformer = any(isinstance(config.model, BertMtlConfig) for config in space.examples)
+        driver, worker = _TRANSFORMER_GB if is_transformer else _OTHER_GB
+        each = driver + worker * (len(ray.nodes()) == 1 and not pools[0].gpus)
+        count = max(1, min(count, psutil.virtual_memory().total // (each << 30)))
     return count, {request: pools_at_once(request, count, count)[1] for request in requests}
 
 

@@ -39,9 +39,11 @@ class Worker:
 
     def report(self, event: object) -> None:
         """Rank 0 speaks for all, except that anyone may name a mistake."""
-        if self.rank == 0 or isinstance(event, UserError):
-            while isinstance(event, Checkpoint) and not self.events.empty():
+        if self.rank == 0 and isinstance(event, Checkpoint):
+            while not self.events.empty():
                 time.sleep(0.02)  # With slow storage, checkpoints must not pile up in memory.
+            self.events.put([ray.put(event)])  # Through the queue itself, it would be copied six times.
+        elif self.rank == 0 or isinstance(event, UserError):
             self.events.put(pickle.dumps(event, 5))  # As bytes, so that the queue need not import torch.
 
 
@@ -62,8 +64,10 @@ class Crew:
         del work  # It may hold a checkpoint of gigabytes.
         while self._fitting.is_alive() or not self._events.empty():
             try:
-                event = pickle.loads(self._events.get(timeout=1))
-            except queue.Empty:
+                sent = self._events.get(timeout=1)
+                event = pickle.loads(sent) if isinstance(sent, bytes) else ray.get(sent.pop())
+            # A checkpoint is lost with its worker, whose failure comes next.
+            except (queue.Empty, ray.exceptions.ObjectLostError):
                 continue
             if event is None:
                 self.is_idle = True
